@@ -1,0 +1,3 @@
+from jaxcomm.cli import main
+
+raise SystemExit(main())

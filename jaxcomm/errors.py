@@ -1,0 +1,11 @@
+"""The one error that users are meant to see."""
+
+
+class InputError(ValueError):
+    """A setting, file or folder cannot be used. The message is one line that names the cause."""
+
+
+def require(condition: object, message: str) -> None:
+    """Raise `InputError(message)` unless the condition holds."""
+    if not condition:
+        raise InputError(message)
