@@ -1,0 +1,56 @@
+"""What the games' data generators share."""
+
+from numbers import Integral
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxcomm.errors import require
+
+Games = dict[str, np.ndarray]
+"""Named arrays, each with the game axis first."""
+
+MAX_BYTES = 2 * 2**30
+"""The most that one seed's games may take: some 50 times the papers' largest data set."""
+
+TOO_LARGE = f"one seed's games would take more than {MAX_BYTES // 2**30} GiB"
+
+
+def require_count(name: str, value: object, least: int = 1) -> None:
+    """Refuse a setting that is not a whole number of at least `least`."""
+    require(
+        isinstance(value, Integral) and int(value) >= least,
+        f"{name} must be a whole number of at least {least}, not {value!r}",
+    )
+
+
+def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    """Refuse a setting that is not one of the choices."""
+    require(value in choices, f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def compact_dtype(values: int) -> np.dtype:
+    """The smallest integer type that holds -1 and 0 … values - 1."""
+    return np.min_scalar_type(-values)
+
+
+def permutations(rows: int, length: int, rng: np.random.Generator) -> Int[np.ndarray, "row length"]:
+    """An independent random order of 0 … length - 1 in each row."""
+    return rng.permuted(np.broadcast_to(np.arange(length), (rows, length)), axis=1)
+
+
+def sample_ranks(
+    pools: Int[np.ndarray, " pool"], count: int, rng: np.random.Generator
+) -> Int[np.ndarray, "count pool"]:
+    """`count` uniform ranks below each pool size, distinct wherever the pool is large enough.
+
+    This is Floyd's algorithm, whose cost does not depend on the size of the pool.
+    """
+    distinct = pools >= count
+    ranks = np.empty((count, len(pools)), np.int32)
+    for drawn in range(count):
+        highest = np.where(distinct, pools - count + drawn, pools - 1)
+        rank = rng.integers(highest + 1, dtype=np.int32)
+        ranks[drawn] = np.where(distinct & (ranks[:drawn] == rank).any(axis=0), highest, rank)
+    # Floyd's set is uniform, but its order is not.
+    return rng.permuted(ranks, axis=0)
