@@ -3,7 +3,7 @@
 from numbers import Integral
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from jaxcomm.errors import require
 
@@ -54,3 +54,13 @@ def sample_ranks(
         ranks[drawn] = np.where(distinct & (ranks[:drawn] == rank).any(axis=0), highest, rank)
     # Floyd's set is uniform, but its order is not.
     return rng.permuted(ranks, axis=0)
+
+
+def split_pairs(
+    flags: Bool[np.ndarray, "game flag"],
+) -> tuple[Int[np.ndarray, " case"], Bool[np.ndarray, "case flag"], Bool[np.ndarray, "case flag"]]:
+    """The rows with exactly two flags set, then those rows with only the first, and the second."""
+    index = np.flatnonzero(flags.sum(axis=1) == 2)
+    pairs = flags[index]
+    first = pairs & (pairs.cumsum(axis=1) == 1)
+    return index, first, pairs & ~first
