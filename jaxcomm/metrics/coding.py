@@ -1,0 +1,174 @@
+"""One run's messages and meanings as small whole numbers, whatever form they came in."""
+
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Int, Shaped
+
+from jaxcomm.errors import InputError, require
+
+Symbol = int | str
+UNSPECIFIED = -1
+MAX_PADDED_SYMBOLS = 500_000_000
+
+Games = Shaped[np.ndarray, " selection"] | slice
+
+
+def row_ids(codes: Int[np.ndarray, "row column"]) -> Int[np.ndarray, " row"]:
+    """Number the distinct rows of a non-negative array from 0, in order of appearance."""
+    # Packing rows into integers and hashing them is far quicker than np.unique(axis=0).
+    keys, bound = np.zeros(len(codes), np.int64), 1
+    for column in codes.T:
+        radix = int(column.max(initial=0)) + 1
+        if bound * radix >= 2**63:
+            keys, bound = pd.factorize(keys)[0], len(codes)
+        keys = keys * radix + column
+        bound *= radix
+    return pd.factorize(keys)[0]
+
+
+def first_rows(ids: Int[np.ndarray, " row"]) -> Int[np.ndarray, " distinct"]:
+    """Where each of the numbers that `row_ids` gave first occurs."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(ids), prepend=-1))
+
+
+@dataclass(frozen=True, eq=False)
+class Messages:
+    """Code c > 0 stands for `symbols[c - 1]`, and 0 fills a row from its EOS on."""
+
+    codes: Int[np.ndarray, "game position"]
+    symbols: list[Symbol]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, games: Games) -> "Messages":
+        return Messages(self.codes[games], self.symbols)
+
+    @cached_property
+    def ids(self) -> Int[np.ndarray, " game"]:
+        return row_ids(self.codes)
+
+    @cached_property
+    def lengths(self) -> Int[np.ndarray, " game"]:
+        return np.count_nonzero(self.codes, axis=1)
+
+    def texts(self) -> Shaped[np.ndarray, " game"]:
+        """A string for each message, with a character a symbol: what rapidfuzz reads fastest."""
+        characters = np.ascontiguousarray(self.codes, np.uint32)
+        return characters.view(f"U{characters.shape[1]}")[:, 0].astype(object)
+
+    def tuples(self) -> list[tuple[Symbol, ...]]:
+        """Each message in its own symbols."""
+        return [tuple(self.symbols[c - 1] for c in row if c) for row in self.codes.tolist()]
+
+
+@dataclass(frozen=True, eq=False)
+class Meanings:
+    """Code 0 is "not specified", and an attribute's values count from 1 in sorted order."""
+
+    codes: Int[np.ndarray, "game attribute"]
+    values: Shaped[np.ndarray, "game attribute"]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, games: Games) -> "Meanings":
+        return Meanings(self.codes[games], self.values[games])
+
+    @cached_property
+    def ids(self) -> Int[np.ndarray, " game"]:
+        return row_ids(self.codes)
+
+    @cached_property
+    def levels(self) -> Int[np.ndarray, " game"]:
+        return np.count_nonzero(self.codes, axis=1)
+
+
+def plain(data: Any) -> Any:
+    """Turn anything array-like (pandas, PyTorch, JAX) into a NumPy array, or else a list."""
+    if not hasattr(data, "__array__"):
+        return data
+    array = np.asarray(data)
+    return array.tolist() if array.dtype == object else array
+
+
+def is_sequence(data: Any) -> bool:
+    return isinstance(data, list | tuple) or getattr(data, "ndim", 0) > 0
+
+
+def code_messages(messages: Any, eos: Symbol | None) -> Messages:
+    """Code `[game, position]` symbols, ragged lists, or strings (a symbol a letter)."""
+    flat, lengths = _flatten(plain(messages))
+    try:
+        numbers, distinct = pd.factorize(flat, sort=True, use_na_sentinel=False)
+    except TypeError:
+        raise InputError("messages are nested unevenly: a symbol is a number or text") from None
+    symbols = [_symbol(value) for value in distinct.tolist()]
+    require(len(symbols) <= sys.maxunicode, f"more than {sys.maxunicode:,} distinct symbols")
+
+    width = max(int(lengths.max(initial=0)), 1)
+    require(
+        len(lengths) * width <= MAX_PADDED_SYMBOLS,
+        f"{len(lengths):,} messages of up to {width:,} symbols are past the limit of "
+        f"{MAX_PADDED_SYMBOLS:,} for their product",
+    )
+    codes = np.zeros((len(lengths), width), np.min_scalar_type(len(symbols)))
+    codes[np.arange(width) < lengths[:, None]] = numbers + 1
+    if eos in symbols:
+        codes[np.logical_or.accumulate(codes == symbols.index(eos) + 1, axis=1)] = 0
+    return Messages(codes, symbols)
+
+
+def _flatten(messages: Any) -> tuple[Shaped[np.ndarray, " symbol"], Int[np.ndarray, " game"]]:
+    if isinstance(messages, np.ndarray) and (messages.ndim > 1 or messages.dtype.kind != "U"):
+        return messages.ravel(), np.full(len(messages), messages[:1].size)
+    rows = [row if isinstance(row, list | tuple | str) else _listed(row) for row in messages]
+    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+    return np.fromiter(chain.from_iterable(rows), object, lengths.sum()), lengths
+
+
+def _listed(message: Any) -> list[Any]:
+    return np.atleast_1d(message).tolist()
+
+
+def _symbol(value: Any) -> Symbol:
+    if isinstance(value, str):
+        return value
+    whole = isinstance(value, int | float | np.number) and float(value).is_integer()
+    require(whole, f"a symbol is a whole number or text, not {value!r}")
+    return int(value)
+
+
+def code_meanings(meanings: Any) -> Meanings:
+    """Code `[game, attribute]` numbers or labels; a single attribute may be given as `[game]`."""
+    values = _rectangular(plain(meanings))
+    require(values.shape[1] or not len(values), "meanings need at least one attribute")
+    codes = np.empty(values.shape, np.uint32, order="F")
+    for attribute, column in enumerate(values.T):
+        numbers, distinct = pd.factorize(column, sort=True)
+        require(
+            numbers.min(initial=0) >= 0,
+            f"attribute {attribute} of the meanings has NaN or None: write -1 for not specified",
+        )
+        specified = ~pd.Index(distinct).isin([UNSPECIFIED, str(UNSPECIFIED)])
+        codes[:, attribute] = (specified * np.cumsum(specified))[numbers]
+    return Meanings(codes.astype(np.min_scalar_type(codes.max(initial=0))), values)
+
+
+def _rectangular(meanings: Any) -> Shaped[np.ndarray, "game attribute"]:
+    try:
+        values = np.asarray(meanings)
+    except ValueError:
+        raise InputError(
+            "meanings differ in their number of attributes: write -1 for one not specified"
+        ) from None
+    if values.dtype.kind not in "biuf":
+        values = np.asarray(meanings, object)  # NumPy would turn numbers among labels into text
+    require(values.ndim in (1, 2), f"meanings have shape {values.shape}, not [game, attribute]")
+    return values if values.ndim == 2 else values[:, None]

@@ -1,0 +1,99 @@
+"""Whether two parts' messages, joined, do the work of the whole's (Bosc), in nats.
+
+These need both agents, so they read what evaluation stored: for each case the game it belongs
+to, and the listener's loss l and the speaker's log-probability u of e₁₂, e₁e₂ and e₂e₁.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxcomm.errors import require
+from jaxcomm.metrics.runs import Data, Runs, Score, defined_if
+
+Parts = Literal["re-encoded", "corpus"]
+PREFIXES: dict[Parts, str] = {"re-encoded": "", "corpus": "corpus_"}
+
+
+class Cases(NamedTuple):
+    """One run's stored cases. Padding has game −1, and a skipped case has NaN scores."""
+
+    game: Int[np.ndarray, " case"]
+    loss: Float[np.ndarray, "case 3"]
+    log_prob: Float[np.ndarray, "case 3"]
+
+    @property
+    def scored(self) -> Bool[np.ndarray, " case"]:
+        return (self.game >= 0) & np.isfinite(self.loss + self.log_prob).all(axis=-1)
+
+    def mean(self, scores: Float[np.ndarray, "case 3"], contrast: Callable) -> float:
+        """Average a game's cases first, so that one with more ways to split counts no more."""
+        scored = self.scored
+        defined_if(scored.any(), "no two-part meaning has a message for each of its parts")
+        values = contrast(*scores[scored].astype(float).T)
+        _, game, cases = np.unique(self.game[scored], return_inverse=True, return_counts=True)
+        return float(np.mean(np.bincount(game, values) / cases))
+
+
+def _difference(whole: Data, one: Data, other: Data) -> Data:
+    return np.abs(one - other)
+
+
+METRICS: dict[str, Callable[[Cases], float]] = {
+    "concatenability_listener": lambda cases: cases.mean(
+        cases.loss, lambda whole, one, other: whole - np.minimum(one, other)
+    ),
+    "concatenability_speaker": lambda cases: cases.mean(
+        cases.log_prob, lambda whole, one, other: np.maximum(one, other) - whole
+    ),
+    "order_sensitivity_listener": lambda cases: cases.mean(cases.loss, _difference),
+    "order_sensitivity_speaker": lambda cases: cases.mean(cases.log_prob, _difference),
+    "concatenability_skipped": lambda cases: int(np.sum((cases.game >= 0) & ~cases.scored)),
+}
+
+
+def concatenability_listener(transcript: Mapping[str, Data], parts: Parts = "re-encoded") -> Score:
+    """C^L, the mean over games of l(e₁₂) − min(l(e₁e₂), l(e₂e₁)). Higher is more concatenable."""
+    name = "concatenability_listener"
+    return case_runs(transcript, parts).score(name, METRICS[name])
+
+
+def concatenability_speaker(transcript: Mapping[str, Data], parts: Parts = "re-encoded") -> Score:
+    """C^S, the mean over games of max(u(e₁e₂), u(e₂e₁)) − u(e₁₂)."""
+    name = "concatenability_speaker"
+    return case_runs(transcript, parts).score(name, METRICS[name])
+
+
+def order_sensitivity(
+    transcript: Mapping[str, Data],
+    parts: Parts = "re-encoded",
+    *,
+    agent: Literal["listener", "speaker"] = "listener",
+) -> Score:
+    """The mean over games of |l(e₁e₂) − l(e₂e₁)|, or of the same for the speaker's u."""
+    name = f"order_sensitivity_{agent}"
+    require(name in METRICS, f"the agent is listener or speaker, not {agent!r}")
+    return case_runs(transcript, parts).score(name, METRICS[name])
+
+
+def concatenability_skipped(transcript: Mapping[str, Data], parts: Parts = "re-encoded") -> Score:
+    """How many cases are left out of the means because a part was empty or unseen."""
+    name = "concatenability_skipped"
+    return case_runs(transcript, parts).score(name, METRICS[name])
+
+
+def case_runs(transcript: Mapping[str, Data], parts: Parts) -> Runs[tuple[Cases]]:
+    require(parts in PREFIXES, f"parts are {' or '.join(PREFIXES)}, not {parts!r}")
+    names = [f"{PREFIXES[parts]}concat_{field}" for field in Cases._fields]
+    for name in names:
+        require(name in transcript, f"no concatenations of {parts} parts: {name!r} is not stored")
+    game, loss, log_prob = (np.asarray(transcript[name]) for name in names)
+    require(
+        game.ndim in (1, 2) and loss.shape == log_prob.shape == (*game.shape, 3),
+        f"{', '.join(names)} must be [run, case], [run, case, 3] and [run, case, 3]",
+    )
+    if game.ndim == 1:
+        return Runs([(Cases(game, loss, log_prob),)], has_axis=False)
+    return Runs([(Cases(*run),) for run in zip(game, loss, log_prob, strict=True)], has_axis=True)

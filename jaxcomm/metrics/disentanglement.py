@@ -1,0 +1,145 @@
+"""Whether single positions or symbols stand for single attributes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy  # its subpackages load on first use, which keeps this import quick
+from jaxtyping import Int
+
+from jaxcomm.metrics.coding import Meanings, Messages, Symbol, first_rows, row_ids
+from jaxcomm.metrics.information import entropy_terms
+from jaxcomm.metrics.runs import Data, Score, defined_if, paired_runs
+
+Sparse = Any
+Indices = Int[np.ndarray, "..."]
+
+_TIE = 1e-12
+
+
+def posdis(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> Score:
+    """Positional disentanglement (Chaabouni et al., 2020).
+
+    For each position that varies: the gap between its two highest mutual informations with an
+    attribute, over its entropy. Posdis is their mean. An ended message holds EOS from there on.
+
+    >>> posdis([[0, 0], [0, 1], [1, 0], [1, 1]], ["ax", "ay", "bx", "by"])
+    1.0
+    """
+    return paired_runs(meanings, messages, eos).score("posdis", posdis_of)
+
+
+def bosdis(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> Score:
+    """Bag-of-symbols disentanglement: `posdis`, with each symbol's count for a position.
+
+    >>> bosdis([[0, 0], [0, 1], [1, 0], [1, 1]], ["ax", "ya", "xb", "by"])
+    1.0
+    """
+    return paired_runs(meanings, messages, eos).score("bosdis", bosdis_of)
+
+
+def lexicon(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> pd.DataFrame:
+    """For each attribute's each value, the symbol whose presence has the highest NMI with it.
+
+    The columns are `attribute, value, symbol, nmi`. A tie goes to the lowest symbol.
+    """
+    return paired_runs(meanings, messages, eos).table(lexicon_of)
+
+
+def posdis_of(meanings: Meanings, messages: Messages) -> float:
+    return _mean_gap(meanings, scipy.sparse.coo_array(messages.codes.T), "position")
+
+
+def bosdis_of(meanings: Meanings, messages: Messages) -> float:
+    return _mean_gap(meanings, _symbol_counts(messages).tocoo(), "symbol's count")
+
+
+def lexicon_of(meanings: Meanings, messages: Messages) -> pd.DataFrame:
+    games = len(messages)
+    present = _symbol_counts(messages).sign()
+    used = np.flatnonzero(present.sum(axis=1))
+    present = present[used]
+    with_symbol = present.sum(axis=1)
+
+    rows = []
+    for attribute, column in enumerate(meanings.codes.T):
+        codes, examples, counts = np.unique(column, return_index=True, return_counts=True)
+        together = (present @ _count(np.arange(games), column, (games, games + 1))).tocsc()
+        for code, example, with_value in zip(codes, examples, counts, strict=True):
+            if code:
+                both = together[:, [code]].toarray()[:, 0]
+                best, score = _best_match(both, with_symbol, with_value, games)
+                symbol = None if best is None else messages.symbols[used[best]]
+                rows.append((attribute, meanings.values[example, attribute], symbol, score))
+    return pd.DataFrame(rows, columns=["attribute", "value", "symbol", "nmi"])
+
+
+def _best_match(
+    both: Int[np.ndarray, " symbol"],
+    with_symbol: Int[np.ndarray, " symbol"],
+    with_value: int,
+    games: int,
+) -> tuple[int | None, float]:
+    def bits(*counts: Any) -> Any:
+        return sum(entropy_terms(count, games) for count in counts)
+
+    apart = bits(with_symbol, games - with_symbol) + bits(with_value, games - with_value)
+    if not np.any(apart):
+        return None, np.nan
+    neither = games - with_symbol - with_value + both
+    shared = apart - bits(both, with_symbol - both, with_value - both, neither)
+    scores = np.divide(2 * shared.clip(0), apart, out=np.full(len(both), -1.0), where=apart > 0)
+    best = int(np.argmax(scores >= scores.max() - _TIE))
+    return best, float(scores[best])
+
+
+def _count(rows: Indices, columns: Indices, shape: tuple[int, int]) -> Sparse:
+    """How often each (row, column) occurs."""
+    ones = np.ones(rows.size, np.int64)
+    return scipy.sparse.csr_array((ones, (rows.ravel(), columns.ravel())), shape=shape)
+
+
+def _symbol_counts(messages: Messages) -> Sparse:
+    """`[symbol, game]`."""
+    game, position = np.nonzero(messages.codes)
+    symbol = messages.codes[game, position] - 1
+    return _count(symbol, game, (len(messages.symbols), len(messages)))
+
+
+def _mean_gap(meanings: Meanings, features: Sparse, kind: str) -> float:
+    """The mean information gap of `features[feature, game]`.
+
+    Most counts of most symbols are 0, so only the other entries are visited; the games where a
+    feature is 0 are what they leave of each attribute's totals.
+    """
+    games, attributes = meanings.codes.shape
+    defined_if(games, "there are no games")
+    defined_if(attributes > 1, "it compares two attributes, and the meanings have only one")
+    size = features.shape[0]
+
+    # An outcome is a feature with one of its values other than 0.
+    outcome = row_ids(np.stack([features.row, features.data]).T)
+    feature_of = features.row[first_rows(outcome)]
+    entropies = entropy_terms(games - np.bincount(features.row, minlength=size), games)
+    entropies += np.bincount(feature_of, entropy_terms(np.bincount(outcome), games), size)
+    varies = entropies > 0
+    defined_if(varies.any(), f"no {kind} varies")
+
+    outcomes = _count(outcome, features.col, (len(feature_of), games))
+    outcomes_of_feature = _count(feature_of, np.arange(len(feature_of)), (size, len(feature_of)))
+    information = np.empty((attributes, size))
+    for attribute, column in enumerate(meanings.codes.T):
+        totals = np.bincount(column)
+        joint = outcomes @ _count(np.arange(games), column, (games, len(totals)))
+        nonzero = (outcomes_of_feature @ joint).tocoo()
+        joint = joint.tocoo()
+        before = totals[nonzero.col]
+        at_zero = entropy_terms(before - nonzero.data, games) - entropy_terms(before, games)
+        # I(feature; attribute) = H(feature) − (H(feature, attribute) − H(attribute))
+        information[attribute] = (
+            entropies
+            - np.bincount(feature_of[joint.row], entropy_terms(joint.data, games), size)
+            - np.bincount(nonzero.row, at_zero, size)
+        )
+    second, first = np.sort(information[:, varies], axis=0)[-2:]
+    return float(np.mean((first - second) / entropies[varies]))

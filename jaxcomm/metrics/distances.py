@@ -1,0 +1,125 @@
+"""Distances between two groups of games, a block at a time.
+
+Only their order matters to a rank correlation, so a count stands in for a distance that grows
+with it.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal, get_args
+
+import numpy as np
+import scipy
+from jaxtyping import Int, Real
+from rapidfuzz import process
+from rapidfuzz.distance import Levenshtein
+
+from jaxcomm.errors import require
+from jaxcomm.metrics.coding import Meanings, Messages, first_rows
+from jaxcomm.metrics.correlation import Block
+from jaxcomm.metrics.runs import defined_if
+
+DistanceName = Literal["hamming", "hausdorff", "euclidean", "cosine"]
+Distance = DistanceName | str | Callable[[Any, Any], float]
+Rows = Int[np.ndarray, " game"]
+Between = Callable[[Rows, Rows], Block]
+
+MAX_TABULATED_MEANINGS = 2_000
+
+
+def check_distance(distance: Distance) -> None:
+    names = get_args(DistanceName)
+    require(
+        callable(distance) or distance in names,
+        f"no meaning distance {distance!r}; choose from {', '.join(names)}, or pass a function",
+    )
+
+
+def mismatches(left: Int[np.ndarray, "row part"], right: Int[np.ndarray, "column part"]) -> Block:
+    """In how many parts each left row differs from each right row."""
+    count = np.zeros((len(left), len(right)), np.min_scalar_type(left.shape[1]))
+    for ours, theirs in zip(left.T.copy(), right.T.copy(), strict=True):
+        count += (ours[:, None] != theirs).view(np.uint8)
+    return count
+
+
+def between_messages(messages: Messages, normalise: bool) -> Between:
+    """Levenshtein distance, optionally over the mean length of the two messages."""
+    texts, lengths = messages[first_rows(messages.ids)].texts()[messages.ids], messages.lengths
+
+    def distance(rows: Rows, columns: Rows) -> Block:
+        edits = process.cdist(
+            texts[rows].tolist(), texts[columns].tolist(), scorer=Levenshtein.distance
+        )
+        if normalise:
+            return 2 * edits / np.maximum(lengths[rows, None] + lengths[columns], 1)
+        return edits
+
+    return distance
+
+
+def between_meanings(meanings: Meanings, distance: Distance) -> Between:
+    if callable(distance):
+        return _own(meanings, distance)
+    if distance == "hamming":
+        return lambda rows, columns: mismatches(meanings.codes[rows], meanings.codes[columns])
+    if distance == "hausdorff":
+        return _hausdorff(meanings)
+    return _geometric(meanings, distance)
+
+
+def calls_per_pair(meanings: Meanings, distance: Distance) -> bool:
+    """Whether every pair of games would cost a call to the user's function."""
+    return callable(distance) and meanings.ids.max(initial=0) >= MAX_TABULATED_MEANINGS
+
+
+def _hausdorff(meanings: Meanings) -> Between:
+    """The larger of two concepts' levels, less the values that both fix.
+
+    For that count m, the Hausdorff distance between the concepts' one-hot objects is √(2m).
+    """
+    codes = meanings.codes.astype(np.min_scalar_type(int(meanings.codes.max(initial=0)) + 1))
+    # A free attribute gets a code of its own on one side, so that it never counts as shared.
+    unmatched = np.where(codes, codes, codes.max(initial=0) + 1)
+    free = (codes.shape[1] - meanings.levels).astype(np.min_scalar_type(codes.shape[1]))
+
+    def distance(rows: Rows, columns: Rows) -> Block:
+        unshared = mismatches(codes[rows], unmatched[columns])
+        return unshared - np.minimum(free[rows, None], free[columns])
+
+    return distance
+
+
+def _geometric(meanings: Meanings, name: str) -> Between:
+    require(meanings.values.dtype != object, f"{name} distance needs numbers, not labels")
+    points = meanings.values.astype(float)
+    require(np.isfinite(points).all(), f"{name} distance needs finite meanings")
+    if name == "cosine":
+        defined_if(points.any(axis=1).all(), "a meaning is all zeros, and so has no direction")
+
+    def distance(rows: Rows, columns: Rows) -> Block:
+        block = scipy.spatial.distance.cdist(points[rows], points[columns], name)
+        # Equal angles come out a few ulps apart, which would break their ties.
+        return block.round(12) if name == "cosine" else block
+
+    return distance
+
+
+def _own(meanings: Meanings, function: Callable[[Any, Any], float]) -> Between:
+    ids, distinct = meanings.ids, list(meanings.values[first_rows(meanings.ids)])
+
+    def call(rows: Rows, columns: Rows) -> Block:
+        """Call the function once for each unordered pair of distinct meanings."""
+        low, high = np.minimum.outer(rows, columns), np.maximum.outer(rows, columns)
+        keys, inverse = np.unique(low * len(distinct) + high, return_inverse=True)
+        pairs = zip(*(side.tolist() for side in np.divmod(keys, len(distinct))), strict=True)
+        values: Real[np.ndarray, " pair"] = np.array(
+            [function(distinct[one], distinct[other]) for one, other in pairs], float
+        )
+        require(values.ndim == 1, "the distance function must return one number")
+        defined_if(not np.isnan(values).any(), "the distance function returned NaN")
+        return values[inverse].reshape(low.shape)
+
+    if calls_per_pair(meanings, function):
+        return lambda rows, columns: call(ids[rows], ids[columns])
+    table = call(np.arange(len(distinct)), np.arange(len(distinct)))
+    return lambda rows, columns: table[np.ix_(ids[rows], ids[columns])]

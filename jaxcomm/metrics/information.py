@@ -1,0 +1,80 @@
+"""How much whole messages and whole meanings tell about each other, in bits."""
+
+import numpy as np
+from jaxtyping import Float, Int, Real
+
+from jaxcomm.metrics.coding import Meanings, Messages, Symbol, row_ids
+from jaxcomm.metrics.runs import Data, Score, defined_if, message_runs, paired_runs
+
+
+def entropy(messages: Data, *, eos: Symbol | None = 0) -> Score:
+    """H(M), the entropy of whole messages.
+
+    >>> entropy([[1, 0], [1, 0], [2, 0], [2, 1]])
+    1.5
+    """
+    return message_runs(messages, eos).score("entropy", entropy_of)
+
+
+def nmi(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> Score:
+    """Normalised mutual information, I(C; M) / mean(H(C), H(M)): 1 for a one-to-one code.
+
+    >>> nmi(["red", "red", "blue", "blue"], ["ka", "ka", "po", "po"])
+    1.0
+    """
+    return paired_runs(meanings, messages, eos).score("nmi", nmi_of)
+
+
+def effectiveness(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> Score:
+    """1 − H(C|M) / H(C): 1 when no message has two meanings."""
+    return paired_runs(meanings, messages, eos).score("effectiveness", effectiveness_of)
+
+
+def consistency(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> Score:
+    """1 − H(M|C) / H(M): 1 when no meaning has two messages."""
+    return paired_runs(meanings, messages, eos).score("consistency", consistency_of)
+
+
+def entropy_terms(counts: Real[np.ndarray, "*cell"], total: int) -> Float[np.ndarray, "*cell"]:
+    """−p·log₂ p for each count; exactly 0 for a count of 0 or of the total."""
+    return counts / total * np.log2(total / np.maximum(counts, 1))
+
+
+def entropy_of(messages: Messages) -> float:
+    return _entropy(messages.ids)
+
+
+def nmi_of(meanings: Meanings, messages: Messages) -> float:
+    of_meanings, of_messages, shared = _entropies(meanings, messages)
+    defined_if(of_meanings + of_messages, "there is only one meaning and one message")
+    return 2 * shared / (of_meanings + of_messages)
+
+
+def effectiveness_of(meanings: Meanings, messages: Messages) -> float:
+    of_meanings, _, shared = _entropies(meanings, messages)
+    defined_if(of_meanings, "every game has the same meaning")
+    return shared / of_meanings
+
+
+def consistency_of(meanings: Meanings, messages: Messages) -> float:
+    _, of_messages, shared = _entropies(meanings, messages)
+    defined_if(of_messages, "every game has the same message")
+    return shared / of_messages
+
+
+def pair_ids(meanings: Meanings, messages: Messages) -> Int[np.ndarray, " game"]:
+    """Number the distinct (meaning, message) rows."""
+    return row_ids(np.stack([meanings.ids, messages.ids]).T)
+
+
+def _entropy(ids: Int[np.ndarray, " game"]) -> float:
+    defined_if(len(ids), "there are no games")
+    return float(entropy_terms(np.bincount(ids), len(ids)).sum())
+
+
+def _entropies(meanings: Meanings, messages: Messages) -> tuple[float, float, float]:
+    """H(C), H(M) and I(C; M)."""
+    of_meanings, of_messages = _entropy(meanings.ids), _entropy(messages.ids)
+    shared = of_meanings + of_messages - _entropy(pair_ids(meanings, messages))
+    # Rounding must not carry a ratio outside [0, 1].
+    return of_meanings, of_messages, min(max(shared, 0.0), of_meanings, of_messages)

@@ -1,0 +1,95 @@
+"""Each meaning's usual message, and whether it is its parts' messages joined."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Int
+
+from jaxcomm.errors import require
+from jaxcomm.metrics.coding import Meanings, Messages, Symbol, first_rows
+from jaxcomm.metrics.information import pair_ids
+from jaxcomm.metrics.runs import Data, Score, defined_if, paired_runs
+
+
+def phrase_book(
+    meanings: Data, messages: Data, *, eos: Symbol | None = 0, part_size: int = 1
+) -> pd.DataFrame:
+    """Each meaning's most frequent message: the shorter, then the lower, in a tie.
+
+    The columns are `meaning, message, games, share, concatenated`. `share` is the part of the
+    meaning's games that use the message. `concatenated` says whether the message of a two-part
+    meaning is exactly e₁e₂ or e₂e₁. It is missing for other meanings, and where a part is unseen
+    or has an empty message. A part is `part_size` consecutive attributes.
+    """
+    return paired_runs(meanings, messages, eos).table(partial(phrase_book_of, part_size=part_size))
+
+
+def concatenation_share(
+    meanings: Data, messages: Data, *, eos: Symbol | None = 0, part_size: int = 1
+) -> Score:
+    """The share of the phrase book's two-part meanings that are `concatenated`.
+
+    >>> concatenation_share([[0, -1], [-1, 0], [-1, 1], [0, 0], [0, 1]], ["a", "x", "y", "xa", "z"])
+    0.5
+    """
+    runs = paired_runs(meanings, messages, eos)
+    return runs.score("concatenation_share", partial(concatenation_share_of, part_size=part_size))
+
+
+def phrase_book_of(meanings: Meanings, messages: Messages, part_size: int = 1) -> pd.DataFrame:
+    games, uses = _usual_games(meanings, messages)
+    totals = np.bincount(meanings.ids)[meanings.ids[games]]
+    phrases = messages[games].tuples()
+    return pd.DataFrame(
+        {
+            "meaning": list(map(tuple, meanings.values[games].tolist())),
+            "message": phrases,
+            "games": totals,
+            "share": uses / totals,
+            "concatenated": pd.array(_joins(meanings[games], phrases, part_size), "boolean"),
+        }
+    )
+
+
+def concatenation_share_of(meanings: Meanings, messages: Messages, part_size: int = 1) -> float:
+    small = meanings.levels <= 2 * part_size
+    judged = phrase_book_of(meanings[small], messages[small], part_size)["concatenated"].dropna()
+    defined_if(len(judged), "no two-part meaning has a message for each of its parts")
+    return float(judged.mean())
+
+
+def _usual_games(
+    meanings: Meanings, messages: Messages
+) -> tuple[Int[np.ndarray, " meaning"], Int[np.ndarray, " meaning"]]:
+    """For each meaning in sorted order, a game with its usual message, and how many use it."""
+    ids = pair_ids(meanings, messages)
+    games, uses = first_rows(ids), np.bincount(ids)
+    keys = [*meanings.codes[games].T, -uses, messages.lengths[games], *messages.codes[games].T]
+    order = np.lexsort(keys[::-1])
+    best = order[np.flatnonzero(np.diff(meanings.ids[games[order]], prepend=-1))]
+    return games[best], uses[best]
+
+
+def _joins(
+    meanings: Meanings, phrases: list[tuple[Symbol, ...]], part_size: int
+) -> list[bool | None]:
+    attributes = meanings.codes.shape[1]
+    require(
+        part_size >= 1 and attributes % part_size == 0,
+        f"{attributes} attributes do not divide into parts of {part_size}",
+    )
+    grouped = meanings.codes.reshape(len(meanings), attributes // part_size, part_size)
+    parts = [
+        tuple((slot, *part) for slot, part in enumerate(meaning) if any(part))
+        for meaning in grouped.tolist()
+    ]
+    phrase_of = dict(zip(parts, phrases, strict=True))
+
+    def joined(meaning: tuple) -> bool | None:
+        if len(meaning) != 2:
+            return None
+        first, second = (phrase_of.get((part,)) for part in meaning)
+        return phrase_of[meaning] in (first + second, second + first) if first and second else None
+
+    return [joined(meaning) for meaning in parts]

@@ -1,0 +1,147 @@
+"""What every metric shares: the optional run axis, and how an undefined value is reported."""
+
+import warnings
+from collections.abc import Callable, Iterable, Sequence, Sized
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from jaxcomm.errors import require
+from jaxcomm.metrics.coding import (
+    Meanings,
+    Messages,
+    Symbol,
+    code_meanings,
+    code_messages,
+    is_sequence,
+    plain,
+)
+
+Data = Any
+"""An array, or nested lists that may be ragged."""
+Score = float | Float[np.ndarray, " run"]
+"""One value, or one a run if the input has a run axis."""
+
+Case = TypeVar("Case", bound=tuple)
+
+
+class MetricWarning(UserWarning):
+    """A value is undefined, or estimated from a sample."""
+
+
+class Undefined(Exception):
+    """A metric has no value on this input, for the reason given."""
+
+
+def defined_if(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Undefined(otherwise)
+
+
+def attempt(name: str, metric: Callable[..., float], *inputs: Any) -> tuple[float, str | None]:
+    """A metric's value, or NaN and a sentence that says why there is none."""
+    try:
+        return float(metric(*inputs)), None
+    except Undefined as reason:
+        return np.nan, f"{name} is undefined: {reason}"
+
+
+@dataclass(frozen=True)
+class Runs(Generic[Case]):
+    """The arguments of a one-run function, for each run."""
+
+    cases: Sequence[Case]
+    has_axis: bool
+
+    def beside(self, extras: Sequence[Any]) -> "Runs":
+        """The same runs, each with one more argument."""
+        cases = [(*case, extra) for case, extra in zip(self.cases, extras, strict=True)]
+        return Runs(cases, self.has_axis)
+
+    def gather(self, values: Sequence[float]) -> Score:
+        return np.array(values, float) if self.has_axis else values[0]
+
+    def warn(self, notes: Iterable[str | None], stacklevel: int = 3) -> None:
+        for run, note in enumerate(notes):
+            if note:
+                where = f"run {run}: " if self.has_axis else ""
+                warnings.warn(where + note, MetricWarning, stacklevel=stacklevel)
+
+    def score(self, name: str, metric: Callable[..., float]) -> Score:
+        values, notes = zip(*(attempt(name, metric, *case) for case in self.cases), strict=True)
+        self.warn(notes, stacklevel=4)
+        return self.gather(values)
+
+    def table(self, tabulate: Callable[..., pd.DataFrame]) -> pd.DataFrame:
+        tables = [tabulate(*case) for case in self.cases]
+        if not self.has_axis:
+            return tables[0]
+        joined = pd.concat(dict(enumerate(tables)), names=["run"])
+        return joined.reset_index("run").reset_index(drop=True)
+
+    def spread(self, data: Data, name: str, axes: int) -> list[Data]:
+        """Each run's share of `data`: all of it, unless it has more than a run's `axes`."""
+        data = plain(data)
+        require(is_sequence(data), f"{name} must be an array or a list, not {type(data).__name__}")
+        if depth(data) <= axes:
+            return [data] * len(self.cases)
+        require(self.has_axis, f"{name} have {depth(data)} axes, but the messages have no run axis")
+        require(
+            len(data) == len(self.cases),
+            f"{len(data)} runs of {name} but {len(self.cases)} runs of messages",
+        )
+        return list(data)
+
+
+def depth(data: Data) -> int:
+    """How many axes nested lists have, judged by the first that is not empty."""
+    data = plain(data)
+    if isinstance(data, np.ndarray):
+        return data.ndim
+    if not is_sequence(data):
+        return 0
+    filled = (item for item in data if not is_sequence(item) or len(item))
+    return 1 + depth(next(filled, [])) if data else 1
+
+
+def same_games(name: str, data: Sized, messages: Messages) -> None:
+    require(len(data) == len(messages), f"{len(data):,} {name} but {len(messages):,} messages")
+
+
+def message_runs(messages: Data, eos: Symbol | None) -> Runs[tuple[Messages]]:
+    messages = plain(messages)
+    axes = depth(messages)
+    require(1 <= axes <= 3, "messages must be [game, position] or [run, game, position]")
+    if axes < 3:
+        return Runs([(code_messages(messages, eos),)], has_axis=False)
+    require(len(messages), "the run axis is empty")
+    require(
+        not looks_one_hot(messages),
+        "messages look like one-hot vectors or probabilities: pass messages.argmax(-1)",
+    )
+    return Runs([(code_messages(run, eos),) for run in messages], has_axis=True)
+
+
+def looks_one_hot(array: Data) -> bool:
+    """Whether the last axis holds a distribution over symbols, and not symbols."""
+    floats = isinstance(array, np.ndarray) and array.dtype.kind == "f" and array.size > 0
+    return bool(
+        floats
+        and array.shape[-1] > 1
+        and array.min() >= 0
+        and np.allclose(array.sum(-1), 1, atol=1e-2)
+    )
+
+
+def paired_runs(
+    meanings: Data, messages: Data, eos: Symbol | None
+) -> Runs[tuple[Meanings, Messages]]:
+    runs = message_runs(messages, eos)
+    cases = []
+    for meant, (said,) in zip(runs.spread(meanings, "meanings", 2), runs.cases, strict=True):
+        same_games("meanings", meant, said)
+        cases.append((code_meanings(meant), said))
+    return Runs(cases, runs.has_axis)

@@ -1,0 +1,186 @@
+"""Every metric that applies to a set of arrays, in one call."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxcomm.metrics import concatenability
+from jaxcomm.metrics.coding import Meanings, Messages, Symbol, code_messages
+from jaxcomm.metrics.disentanglement import bosdis_of, posdis_of
+from jaxcomm.metrics.distances import Distance
+from jaxcomm.metrics.groups import WHOLE_MESSAGE_METRICS, grouped
+from jaxcomm.metrics.information import entropy_of, nmi_of
+from jaxcomm.metrics.kobrock import NO_EOS, kobrock_topsim_of
+from jaxcomm.metrics.phrases import concatenation_share_of
+from jaxcomm.metrics.runs import Data, attempt, defined_if, message_runs, paired_runs, same_games
+from jaxcomm.metrics.topography import EXACT_ROWS, TopsimSettings, chance_of, topsim_of
+from jaxcomm.metrics.usage import length_of, novelty_of, reuse_of, with_seen
+
+Arrays = Mapping[str, Data]
+Entry = tuple[str, float, str | None]
+"""A metric's name, its value, and a note on it."""
+
+SEEN_SPLITS = ("train", "validation")
+SUMMARY_EXACT_ROWS = 10_000  # under a second, since every training job ends with it
+
+# The arrays that are read besides messages and meanings, and their axes within one run.
+OPTIONAL_ARRAYS = {
+    "loss": 1,
+    "accuracy": 1,
+    "context": 1,
+    "uncut_messages": 2,
+    "targets": 3,
+    **{
+        f"{prefix}concat_{field}": axes
+        for prefix in concatenability.PREFIXES.values()
+        for field, axes in (("game", 1), ("loss", 2), ("log_prob", 2))
+    },
+}
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One run's values by metric name, and a note for each that is undefined or a sample."""
+
+    values: dict[str, float]
+    notes: tuple[str, ...]
+
+
+def measure(
+    transcript: Arrays,
+    *,
+    seen: Sequence[Data] = (),
+    eos: Symbol | None = 0,
+    distance: Distance = "hamming",
+    normalise: bool = False,
+    exact_rows: int | None = EXACT_ROWS,
+    permutations: int = 0,
+    seed: int = 0,
+) -> list[Measurement]:
+    """Every metric that the arrays allow, for each run. Notes take the place of warnings.
+
+    Only `messages` is required. `seen` holds the messages that reuse and novelty compare with.
+    With `permutations`, topsim gets its baseline.
+    """
+    settings = TopsimSettings(distance, normalise, exact_rows, seed)
+    runs: Any = (
+        paired_runs(transcript["meanings"], transcript["messages"], eos)
+        if "meanings" in transcript
+        else message_runs(transcript["messages"], eos)
+    )
+    optional = {
+        name: runs.spread(transcript[name], name, axes)
+        for name, axes in OPTIONAL_ARRAYS.items()
+        if name in transcript
+    }
+    known = with_seen(runs, seen, eos) if seen else None
+
+    def entries(run: int, case: tuple) -> Iterator[Entry]:
+        arrays = {name: shares[run] for name, shares in optional.items()}
+        *meanings, messages = case
+        for name in ("loss", "accuracy"):
+            if name in arrays:
+                yield _entry(name, _mean, arrays[name])
+        if meanings:
+            yield from _language(meanings[0], messages, settings, permutations)
+            yield from _groups(meanings[0], messages, arrays)
+            yield from _kobrock(meanings[0], arrays)
+        else:
+            yield _entry("length", length_of, messages)
+            yield _entry("entropy", entropy_of, messages)
+        yield "distinct_messages", float(messages.ids.max(initial=-1) + 1), None
+        if known:
+            yield _entry("reuse", reuse_of, messages, known[run])
+            yield _entry("novelty", novelty_of, messages, known[run])
+        yield from _concatenations(arrays)
+
+    results = [list(entries(run, case)) for run, case in enumerate(runs.cases)]
+    return [
+        Measurement({name: value for name, value, _ in result}, tuple(n for _, _, n in result if n))
+        for result in results
+    ]
+
+
+def summarise(
+    transcripts: Mapping[str, Arrays], *, eos: Symbol | None = 0, distance: Distance = "hamming"
+) -> pd.DataFrame:
+    """`run, split, metric, value` for every split, without warnings: NaN means undefined.
+
+    `topsim_sampled` is 1 where topsim is a sample, which it is past 10,000 distinct rows.
+    """
+    rows = [
+        (run, split, metric, value)
+        for split, transcript in transcripts.items()
+        for run, measurement in enumerate(
+            measure(
+                transcript,
+                seen=[transcripts[name]["messages"] for name in seen_before(split, transcripts)],
+                eos=eos,
+                distance=distance,
+                exact_rows=SUMMARY_EXACT_ROWS,
+            )
+        )
+        for metric, value in measurement.values.items()
+    ]
+    table = pd.DataFrame(rows, columns=["run", "split", "metric", "value"])
+    return table.sort_values("run", kind="stable", ignore_index=True)
+
+
+def seen_before(split: str, splits: Sequence[str] | Mapping[str, Any]) -> list[str]:
+    """The splits whose messages count as known when this one is measured."""
+    return [] if split in SEEN_SPLITS else [name for name in SEEN_SPLITS if name in splits]
+
+
+def _entry(name: str, metric: Callable[..., float], *inputs: Any) -> Entry:
+    return name, *attempt(name, metric, *inputs)
+
+
+def _mean(values: Data) -> float:
+    defined_if(len(values), "there are no games")
+    defined_if(np.isfinite(values).all(), "some games have no finite value")
+    return float(np.mean(values, dtype=float))
+
+
+def _language(
+    meanings: Meanings, messages: Messages, settings: TopsimSettings, permutations: int
+) -> Iterator[Entry]:
+    for name, metric in WHOLE_MESSAGE_METRICS.items():
+        yield _entry(name, metric, meanings, messages)
+    estimate = topsim_of(meanings, messages, settings)
+    yield "topsim", estimate.value, estimate.note
+    yield "topsim_sampled", float(estimate.sampled), None
+    if permutations:
+        chance = chance_of(meanings, messages, settings, estimate.value, permutations)
+        for name, value in zip(("chance", "chance_deviation", "p_value"), chance, strict=True):
+            yield f"topsim_{name}", value, None
+    yield _entry("posdis", posdis_of, meanings, messages)
+    yield _entry("bosdis", bosdis_of, meanings, messages)
+    if np.isin([1, 2], meanings.levels).all():
+        yield _entry("concatenation_share", concatenation_share_of, meanings, messages)
+
+
+def _groups(meanings: Meanings, messages: Messages, arrays: Arrays) -> Iterator[Entry]:
+    for kind, labels in (("level", meanings.levels), ("context", arrays.get("context"))):
+        groups = [] if labels is None else list(grouped(meanings, messages, labels))
+        for label, meant, said in groups if len(groups) > 1 else []:
+            yield _entry(f"nmi_{kind}_{label}", nmi_of, meant, said)
+
+
+def _kobrock(meanings: Meanings, arrays: Arrays) -> Iterator[Entry]:
+    if "uncut_messages" in arrays:
+        uncut = code_messages(arrays["uncut_messages"], NO_EOS)
+        same_games("meanings", meanings, uncut)
+        yield _entry("kobrock_nmi", nmi_of, meanings, uncut)
+        if "targets" in arrays:
+            yield _entry("kobrock_topsim", kobrock_topsim_of, uncut, arrays["targets"])
+
+
+def _concatenations(arrays: Arrays) -> Iterator[Entry]:
+    for parts, prefix in concatenability.PREFIXES.items():
+        if f"{prefix}concat_game" in arrays:
+            (cases,) = concatenability.case_runs(arrays, parts).cases[0]
+            for name, metric in concatenability.METRICS.items():
+                yield _entry(prefix + name, metric, cases)

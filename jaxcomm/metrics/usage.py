@@ -1,0 +1,75 @@
+"""How long messages are, how many there are, and whether they are new."""
+
+from collections.abc import Sequence
+
+from jaxcomm.errors import require
+from jaxcomm.metrics.coding import Meanings, Messages, Symbol, code_messages, first_rows
+from jaxcomm.metrics.runs import Data, Runs, Score, defined_if, message_runs, paired_runs
+
+Repertoire = set[tuple[Symbol, ...]]
+
+
+def length(messages: Data, *, eos: Symbol | None = 0) -> Score:
+    """The mean number of symbols before EOS.
+
+    >>> length([[5, 0, 7], [5, 6, 7]])
+    2.0
+    """
+    return message_runs(messages, eos).score("length", length_of)
+
+
+def reuse(messages: Data, *seen: Data, eos: Symbol | None = 0) -> Score:
+    """The share of the distinct messages that occur in any of `seen`, say train and validation.
+
+    >>> reuse(["ab", "ab", "cd"], ["ab"], ["ef"])
+    0.5
+    """
+    return _beside_seen(messages, seen, eos).score("reuse", reuse_of)
+
+
+def novelty(messages: Data, *seen: Data, eos: Symbol | None = 0) -> Score:
+    """The share of the distinct messages that occur in none of `seen`."""
+    return _beside_seen(messages, seen, eos).score("novelty", novelty_of)
+
+
+def messages_per_concept(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> Score:
+    """The number of distinct messages over the number of distinct meanings."""
+    runs = paired_runs(meanings, messages, eos)
+    return runs.score("messages_per_concept", messages_per_concept_of)
+
+
+def length_of(messages: Messages) -> float:
+    defined_if(len(messages), "there are no games")
+    return float(messages.lengths.mean())
+
+
+def repertoire(*corpora: Messages) -> Repertoire:
+    """The distinct messages."""
+    return {message for said in corpora for message in said[first_rows(said.ids)].tuples()}
+
+
+def reuse_of(messages: Messages, seen: Repertoire) -> float:
+    distinct = repertoire(messages)
+    defined_if(distinct, "there are no games")
+    return len(distinct & seen) / len(distinct)
+
+
+def novelty_of(messages: Messages, seen: Repertoire) -> float:
+    return 1 - reuse_of(messages, seen)
+
+
+def messages_per_concept_of(meanings: Meanings, messages: Messages) -> float:
+    defined_if(len(messages), "there are no games")
+    return (messages.ids.max() + 1) / (meanings.ids.max() + 1)
+
+
+def with_seen(runs: Runs, seen: Sequence[Data], eos: Symbol | None) -> list[Repertoire]:
+    """For each run, the distinct messages of all the corpora in `seen`."""
+    shares = zip(*(runs.spread(corpus, "seen messages", 2) for corpus in seen), strict=True)
+    return [repertoire(*(code_messages(corpus, eos) for corpus in share)) for share in shares]
+
+
+def _beside_seen(messages: Data, seen: Sequence[Data], eos: Symbol | None) -> Runs:
+    require(seen, "give the messages to compare with, such as those of train and validation")
+    runs = message_runs(messages, eos)
+    return runs.beside(with_seen(runs, seen, eos))
