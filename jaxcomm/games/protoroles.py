@@ -44,7 +44,8 @@ VALUES = 4
 
 _EVENT = ["Sentence.ID", "Pred.Token"]
 _ENTITY = [*_EVENT, "Arg"]
-_COLUMNS = [*_ENTITY, "Arg.Pos", "Roleset", "Property", "Response", "Applicable"]
+_MENTION = [*_ENTITY, "Arg.Pos"]
+_COLUMNS = [*_MENTION, "Roleset", "Property", "Response", "Applicable"]
 # For each column with a closed set of entries: what they stand for, and how to describe them.
 _CODES: dict[str, tuple[dict[str, int], str]] = {
     "Arg": ({str(arg): arg for arg in range(6)}, "0 to 5"),
@@ -118,24 +119,30 @@ def _coded(table: pd.DataFrame) -> pd.DataFrame:
     for name in _COLUMNS:
         _refuse(table, table[name] == "", f"{name} is empty")
     coded = table.copy()
+    for name in ("Pred.Token", "Arg", "Response"):
+        coded[name] = table[name].str.removesuffix(".0")
+
+    def check(name: str, valid: pd.Series, expected: str) -> None:
+        if not valid.all():
+            _refuse(table, ~valid, f"{name} must be {expected}, not {table[name][~valid].iat[0]!r}")
+
+    check("Pred.Token", coded["Pred.Token"].str.fullmatch("[0-9]+"), "a whole number")
     for name, (codes, expected) in _CODES.items():
-        coded[name] = table[name].map(codes)
-        if (unknown := coded[name].isna()).any():
-            _refuse(
-                table, unknown, f"{name} must be {expected}, not {table[name][unknown].iat[0]!r}"
-            )
+        coded[name] = coded[name].map(codes)
+        check(name, coded[name].notna(), expected)
     return coded
 
 
 def _events(rows: pd.DataFrame) -> Events:
     rows = rows[rows["Arg"] < len(ROLES)]
-    rows = rows[rows.groupby(_ENTITY)["Arg.Pos"].transform("nunique") == 1]
-    _refuse(rows, rows.duplicated([*_ENTITY, "Property"]), "a second row for the same Property")
+    _refuse(rows, rows.duplicated([*_MENTION, "Property"]), "a second row for the same Property")
     _refuse(
         rows,
-        rows.groupby(_ENTITY)["Property"].transform("size") < len(PROPERTIES),
-        f"the argument has rows for fewer than the {len(PROPERTIES)} properties",
+        rows.groupby(_MENTION)["Property"].transform("size") < len(PROPERTIES),
+        f"fewer than the {len(PROPERTIES)} properties have a row with this {', '.join(_MENTION)}",
     )
+    # An entity that is mentioned in two places has two sets of answers, and neither is preferred.
+    rows = rows[rows.groupby(_ENTITY)["Arg.Pos"].transform("nunique") == 1]
     by_event = rows.groupby(_EVENT)
     _refuse(
         rows,

@@ -63,10 +63,11 @@ def assert_is_the_sample(events):
         TEXT,
         "\ufeff" + TEXT.replace("\n", "\r\n"),
         TEXT.upper(),
+        TEXT.replace("\t2\t", "\t2.0\t", 9),
         TEXT.replace("\t", " \t").replace("\n", "\n\n"),
         "\n".join([HEADER, *reversed(ROWS)]).replace(" ", "\t"),
     ],
-    ids=["clean", "windows", "capitals", "spaced", "reversed"],
+    ids=["clean", "windows", "capitals", "decimals", "spaced", "reversed"],
 )
 def test_a_table_becomes_events_however_it_was_saved(tmp_path, text):
     assert_is_the_sample(read_events(saved(tmp_path, text)))
@@ -86,6 +87,8 @@ def test_an_archive_is_read_past_its_companion_files(tmp_path):
         (TEXT.replace("3\tTrue", "7\tTrue"), "line 4 .*Response must be 1 to 5, not '7'"),
         (TEXT.replace("\n", "\n\n", 1).replace("False", "No"), "line 8 .*Applicable .*'no'"),
         (TEXT.replace("volition", "will"), "line 19 .*Property .*'will'"),
+        (TEXT.replace("\t7\t", "\tN/A\t"), "line 56 .*Pred.Token must be a whole number"),
+        (TEXT.replace("0:1", "0:11", 1), "line 2 .*fewer than the 18"),
         (TEXT.replace("eat.01", ""), "line 56 .*Roleset is empty"),
         (TEXT.replace("see.01", "saw.01", 1), "line 3 .*Roleset differs"),
         (TEXT.replace("volition", "sentient"), "line 19 .*second row"),
