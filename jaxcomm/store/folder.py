@@ -1,6 +1,7 @@
 """Reading a run folder. Nothing here needs JAX."""
 
 import json
+import warnings
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,12 +70,34 @@ class RunFolder:
         """The greedy messages and per-game results of a split."""
         require(self.splits, f"{self.path} has no messages yet: its training has not finished")
         require(split in self.splits, f"no split {split!r}; choose from {', '.join(self.splits)}")
+        if not self.config.get("finished", True):
+            warnings.warn(
+                f"{self.path} is unfinished: its messages may be from before it was extended",
+                stacklevel=2,
+            )
         return _read_arrays(self.path / "messages" / f"{split}.npz")
+
+    @property
+    def snapshot_epochs(self) -> list[int]:
+        """The epochs at which validation messages were stored."""
+        return sorted({int(file.parent.name) for file in self.path.glob("snapshots/*/*.npz")})
+
+    def snapshot(self, epoch: int) -> Transcript:
+        """The validation transcript at an epoch. `run` lists the runs that came so far."""
+        files = sorted(snapshot_file(self.path, epoch, 0).parent.glob("*.npz"))
+        require(files, f"{self.path} has no snapshot of epoch {epoch}: see snapshot_epochs")
+        runs = [_read_arrays(file) for file in files]
+        arrays = {name: np.stack([run[name] for run in runs]) for name in runs[0]}
+        return Transcript(arrays | {"run": np.array([int(file.stem) for file in files])})
 
     def _table(self, name: str) -> pd.DataFrame:
         file = self.path / name
         require(file.is_file(), f"{self.path} has no {name} yet: its training has not finished")
         return pd.read_csv(file, float_precision="round_trip")
+
+
+def snapshot_file(folder: Path, epoch: int, run: int) -> Path:
+    return folder / "snapshots" / f"{epoch:06d}" / f"{run:06d}.npz"
 
 
 def _read_arrays(file: Path) -> Transcript:

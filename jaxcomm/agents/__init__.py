@@ -1,0 +1,1 @@
+"""Speakers, listeners and the channel between them. Nothing here knows any game."""

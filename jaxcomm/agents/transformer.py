@@ -1,0 +1,96 @@
+"""The Transformer speaker and listener (Bosc, 2022)."""
+
+import math
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxcomm.agents import channel
+from jaxcomm.agents.attention import Layer, LayerNorm, Memory, Stack
+from jaxcomm.agents.interface import Emit, Message, Network, Readings, Tokens
+from jaxcomm.agents.layers import Affine, constant, normal, parameter
+
+
+def sinusoids(positions: int, width: int) -> Float[np.ndarray, "position width"]:
+    """Sines, then cosines, of frequency 10000^(−2i/width)."""
+    angles = np.arange(positions)[:, None] * 10000 ** (-np.arange(0, width, 2) / width)
+    return np.hstack([np.sin(angles), np.cos(angles)])[:, :width].astype(np.float32)
+
+
+class TransformerSpeaker(nn.Module):
+    """A causal decoder over what it has seen, with a cache of its own keys and values."""
+
+    net: Network
+    vocabulary: int
+
+    def setup(self) -> None:
+        width = self.net.width
+        self.first_input = parameter(self, "start", constant(0, width))
+        self.table = parameter(self, "symbol", normal(width**-0.5, self.vocabulary, width))
+        self.layer = [Layer(self.net) for _ in range(self.net.depth)]
+        self.logits = Affine(self.vocabulary)
+
+    def __call__(self, seen: Tokens, emit: Emit, cues: Message) -> tuple[Message, Message]:
+        """The symbols and their logits, at as many positions as there are cues."""
+        (games, positions, _), width, heads = cues.shape, self.net.width, self.net.heads
+        memories = [layer.cross.memory(seen.vectors.T, seen.mask) for layer in self.layer]
+        slots = jnp.arange(positions)[:, None, None]
+
+        def step(speaker: TransformerSpeaker, carry: Any, inputs: Any) -> tuple[Any, Any]:
+            (x, caches), (position, sinusoid, cue) = carry, inputs
+            x, updated = (x + sinusoid[:, None])[:, None], []
+            for layer, cache, memory in zip(speaker.layer, caches, memories, strict=True):
+                keys, values = (
+                    jnp.where(slots[:, 0] == position, new, old)
+                    for new, old in zip(layer.own.memory(x)[:2], cache, strict=True)
+                )
+                updated.append((keys, values))
+                own = Memory(keys, values, slots <= position)
+                x = layer(x, own, memory, speaker.net.dropout.at(position))
+            logits = speaker.logits(x[:, 0].T)
+            symbols = emit(logits, cue)
+            return ((symbols @ speaker.table).T * math.sqrt(width), updated), (symbols, logits)
+
+        empty = jnp.zeros((heads, width // heads, positions, games))
+        start = jnp.broadcast_to(self.first_input[:, None], (width, games))
+        _, (symbols, logits) = nn.scan(
+            step,
+            variable_broadcast="params",
+            split_rngs={"params": False},
+            # The check traces the step again, and is needed only to create parameters.
+            check_constancy_invariants=self.is_initializing(),
+        )(
+            self,
+            (start, [(empty, empty)] * self.net.depth),
+            (jnp.arange(positions), sinusoids(positions, width), cues.swapaxes(0, 1)),
+        )
+        return symbols.swapaxes(0, 1), logits.swapaxes(0, 1)
+
+
+class TransformerListener(nn.Module):
+    """An encoder with one reading: its output at EOS or, if `whole`, all its outputs."""
+
+    net: Network
+    fixed_length: bool
+    whole: bool
+
+    @nn.compact
+    def __call__(self, message: Message) -> Readings:
+        games, positions, vocabulary = message.shape
+        table = parameter(self, "symbol", normal(1, vocabulary, self.net.width))
+        embedded = (message.reshape(-1, vocabulary) @ table).reshape(games, positions, -1)
+        mask = channel.spoken(message, self.fixed_length)
+        tokens = Tokens(embedded + sinusoids(positions, self.net.width), mask)
+        encoder = Stack(self.net, name="encoder")
+        content: Any
+        if self.whole:
+            outputs = Tokens(LayerNorm(name="norm")(encoder(tokens)), mask)
+            content = jax.tree.map(lambda array: array[:, None], outputs)
+        else:
+            content = encoder(tokens, at=channel.last_position(message, self.fixed_length))
+        length = channel.length(message, self.fixed_length)[:, None]
+        return Readings(content, jnp.ones_like(length), length)

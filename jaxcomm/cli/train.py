@@ -1,0 +1,78 @@
+"""`jaxcomm train`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from jaxcomm.cli import environment, flags, progress
+from jaxcomm.jobs.train import train
+from jaxcomm.runs.run import Run
+from jaxcomm.training.placement import is_leader
+
+_SHOWN = ("accuracy", "loss", "length", "nmi", "topsim", "concatenability_listener")
+
+
+@dataclass(frozen=True)
+class TrainFlags(flags.JobFlags):
+    """What to train, and where."""
+
+    seeds: int = 1
+    """How many runs to train."""
+
+
+def main(arguments: Sequence[str]) -> int:
+    game, job, settings = flags.parse("train", arguments, TrainFlags)
+    environment.prepare(job.distributed)
+    with progress.display(quiet=not is_leader()) as show:
+        run = train(
+            game,
+            out=job.out,
+            seeds=job.seeds,
+            first_seed=job.first_seed,
+            epochs=job.epochs,
+            callback=show,
+            **settings,
+        )
+    return _conclude(run, job.out) if is_leader() else 0
+
+
+def _conclude(run: Run, out: Path) -> int:
+    """Print the main results. The status is 1 if every run diverged."""
+    runs, summary, console = (
+        run.runs,
+        run.summary,
+        Console(highlight=False, markup=False, emoji=False),
+    )
+    sound = runs[runs.status != "diverged"]
+    if len(sound):
+        heading = (
+            f"mean ± sd over {len(sound)} seeds" if len(sound) > 1 else f"seed {sound.seed.item()}"
+        )
+        table = Table(heading, *run.splits, box=box.SIMPLE_HEAD)
+        kept = summary[summary.run.isin(sound.run)]
+        for metric in _SHOWN:
+            rows = kept[kept.metric == metric]
+            if rows.value.notna().any():
+                table.add_row(
+                    metric, *(_spread(rows.value[rows.split == split]) for split in run.splits)
+                )
+        console.print(table)
+    if len(sound) < len(runs):
+        seeds = ", ".join(map(str, runs.seed[runs.status == "diverged"]))
+        console.print(f"Left out, as they diverged: seeds {seeds}.", soft_wrap=True)
+    console.print(f"The results are in {out}.", soft_wrap=True)
+    return 0 if len(sound) else 1
+
+
+def _spread(values: pd.Series) -> str:
+    """The mean and sample deviation, and of how many values if some are undefined."""
+    defined = values.dropna()
+    if defined.empty:
+        return "undefined"
+    text = f"{defined.mean():.3f}" + (f" ± {defined.std():.3f}" if len(defined) > 1 else "")
+    return text + (f" (of {len(defined)})" if len(defined) < len(values) else "")

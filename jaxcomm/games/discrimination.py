@@ -1,0 +1,126 @@
+"""Bosc's discrimination game: name the one or two features that single out a target."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+from numpy.typing import ArrayLike
+
+from jaxcomm.agents.attention import Stack
+from jaxcomm.agents.interface import Network, Tokens
+from jaxcomm.agents.layers import Affine, Vectors, embeddings, joined_embeddings
+from jaxcomm.errors import require
+from jaxcomm.games import discrimination_data
+from jaxcomm.games.discrimination_data import MAX_OBJECTS, PADDING, DiscriminationWorld
+from jaxcomm.games.hand_written import checked_flags, checked_objects
+from jaxcomm.games.protocol import Batch, Game, Parts, Score
+from jaxcomm.games.sampling import Games
+from jaxcomm.settings import Settings
+
+
+@dataclass(frozen=True)
+class DiscriminationGame(DiscriminationWorld, Game):
+    """The listener must pick the speaker's target from two to five similar objects."""
+
+    inferring: bool = False
+    """The speaker sees all objects, instead of the target with its necessary features flagged."""
+
+    default_epochs: ClassVar[int] = 2000
+
+    @property
+    def defaults(self) -> Settings:
+        return Settings(
+            speaker="transformer",
+            listener="transformer",
+            speaker_width=32,
+            listener_width=32,
+            dropout=0.2,
+            vocabulary=32,
+            max_length=8,
+            length_cost=0.3,
+            cost_threshold=0.1,
+            free_length=1.0,
+            learning_rate=3e-4,
+            beta2=0.99,
+            validate_every=5,
+            patience=15,
+        )
+
+    def speaker_tokens(self, games: Batch, net: Network) -> Tokens:
+        """One token for each feature of the target."""
+        objects = _target_first(games["objects"], games["target"])
+        tables = Vectors(name="value")(self.features, self.values, net.width)
+        features = Vectors(name="feature")(self.features, net.width)
+        if not self.inferring:
+            flags = games["necessary"][..., None] * Vectors(name="flag")(net.width)
+            return Tokens(embeddings(tables, objects[:, 0]) + features + flags)
+        cells = embeddings(tables, objects) + Vectors(name="slot")(MAX_OBJECTS, 1, net.width)
+        by_feature = Tokens(
+            cells.swapaxes(1, 2).reshape(-1, MAX_OBJECTS, net.width),
+            (objects != PADDING).swapaxes(1, 2).reshape(-1, MAX_OBJECTS),
+        )
+        at_target = jnp.zeros(len(by_feature.vectors), int)
+        compared = Stack(net, name="across_objects")(by_feature, at=at_target)
+        tokens = Tokens(compared.reshape(-1, self.features, net.width) + features)
+        return Tokens(Stack(net, name="across_features")(tokens))
+
+    def listener_output(
+        self, games: Batch, reading: Float[Array, "game width"], net: Network
+    ) -> Float[Array, "game object"]:
+        """A logit for each object, and −∞ for padding."""
+        table = Vectors(name="value")(self.values, net.width)
+        tables = jnp.broadcast_to(table, (self.features, *table.shape))
+        objects = joined_embeddings(tables, games["objects"], Affine(net.width, name="object"))
+        scores = jnp.einsum("gw,gow->go", Affine(net.width, name="summary")(reading), objects)
+        return jnp.where(games["objects"][..., 0] == PADDING, -jnp.inf, scores)
+
+    def score(self, games: Batch, output: Float[Array, "game object"]) -> Score:
+        is_target = jnp.arange(output.shape[-1]) == games["target"][:, None]
+        loss = -jnp.where(is_target, jax.nn.log_softmax(output), 0).sum(axis=-1)
+        return Score(loss, output.argmax(axis=-1) == games["target"])
+
+    def parts(self, games: Games, seed: int) -> Parts:
+        return Parts(*discrimination_data.parts(games))
+
+    def speaker_input(
+        self,
+        target: Sequence[int],
+        *,
+        necessary: Sequence[int] | None = None,
+        distractors: ArrayLike | None = None,
+    ) -> Games:
+        """A target's values, and the numbers of its necessary features or its distractors."""
+        require(
+            (distractors is not None, necessary is None) == (self.inferring, self.inferring),
+            f"this speaker takes a target and {'distractors' if self.inferring else 'necessary'}",
+        )
+        seen = checked_objects("target", [target], (self.values,) * self.features)
+        if distractors is not None:
+            seen = np.vstack([seen, self.listener_input(distractors)["objects"]])
+        require(len(seen) <= MAX_OBJECTS, f"at most {MAX_OBJECTS - 1} distractors fit a game")
+        return {
+            "objects": np.pad(
+                seen, ((0, MAX_OBJECTS - len(seen)), (0, 0)), constant_values=PADDING
+            ),
+            "target": np.array(0),
+            "necessary": checked_flags(
+                "necessary", [] if necessary is None else necessary, self.features
+            ),
+        }
+
+    def listener_input(self, objects: ArrayLike) -> Games:
+        """Any number of objects, as lists of values."""
+        return {"objects": checked_objects("objects", objects, (self.values,) * self.features)}
+
+
+def _target_first(
+    objects: Int[Array, "game object feature"], target: Int[Array, " game"]
+) -> Int[Array, "game object feature"]:
+    """The target, then the distractors in their stored order, which is random, then padding."""
+    slot = jnp.arange(MAX_OBJECTS)
+    order = jnp.where(slot == 0, target[:, None], slot - (slot <= target[:, None]))
+    return jnp.take_along_axis(objects, order[..., None], axis=1)

@@ -1,0 +1,100 @@
+"""What the trainer needs from a game."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from jaxcomm.agents.interface import Network, Tokens
+from jaxcomm.games.sampling import Games
+from jaxcomm.settings import Settings
+
+Batch = Mapping[str, Any]
+"""Some rows of a split's arrays, on the device."""
+
+
+class Score(NamedTuple):
+    """How well the listener did in each game."""
+
+    loss: Float[Array, " game"]
+    accuracy: Float[Array, " game"]
+    gate: Float[Array, " game"] | None = None
+    """The part of the loss that is compared with `cost_threshold`, if not all of it."""
+    log_prob: Float[Array, " game"] | None = None
+    """For a loss with no gradient: the log-probability of the choices the listener sampled."""
+
+
+class Parts(NamedTuple):
+    """Two-part meanings: for each case, the whole game's index and a game for either part."""
+
+    game: Int[np.ndarray, " case"]
+    first: Games
+    second: Games
+
+
+class Game(Protocol):
+    """Data, two input encoders and a score. A game does not know which agents play it.
+
+    Subclass this as a frozen dataclass, whose fields are the game's settings, and write the
+    first four methods. The encoders run inside a compact Flax method, so they can create layers.
+    """
+
+    default_epochs: ClassVar[int] = 100
+    meaning_distance: ClassVar[str] = "hamming"
+    """The distance between meanings that the summary's topsim uses."""
+    attends_to_message: ClassVar[bool] = False
+    """The listener's reading is `Tokens` for the whole message, which takes a Transformer."""
+    stores_uncut_messages: ClassVar[bool] = False
+    """Transcripts also keep what follows EOS, from a noisy pass on the training split."""
+
+    def generate(self, seed: int) -> dict[str, Games]:
+        """The games of one seed, by split: `train`, `validation`, `test` and any others.
+
+        Each split has integer `meanings[game, attribute]`. Shapes must not depend on the seed.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no generate method")
+
+    def speaker_tokens(self, games: Batch, net: Network) -> Tokens:
+        """What the speaker sees, as vectors of size `net.width`."""
+        raise NotImplementedError(f"{type(self).__name__} has no speaker_tokens method")
+
+    def listener_output(self, games: Batch, reading: Any, net: Network) -> Any:
+        """The listener's answer, from its own input and its `reading[game, width]`."""
+        raise NotImplementedError(f"{type(self).__name__} has no listener_output method")
+
+    def score(self, games: Batch, output: Any) -> Score:
+        """Judge the listener's answer."""
+        raise NotImplementedError(f"{type(self).__name__} has no score method")
+
+    @property
+    def defaults(self) -> Settings:
+        """The settings that apply unless the user changes them."""
+        return Settings()
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of any data that the encoders use and `generate` does not return."""
+        return ""
+
+    def annotations(self, games: Games) -> dict[str, np.ndarray]:
+        """Further arrays to store in a split's transcript."""
+        return {}
+
+    def parts(self, games: Games, seed: int) -> Parts | None:
+        """A split's two-part meanings, if concatenability is defined for this game."""
+        return None
+
+    def speaker_input(self, *args: Any, **arrays: Any) -> Games:
+        """One game's arrays, without a game axis, from the arguments of `Agents.speak`."""
+        return self._named(args, arrays)
+
+    def listener_input(self, *args: Any, **arrays: Any) -> Games:
+        """One game's arrays, without a game axis, from the arguments of `Agents.listen`."""
+        return self._named(args, arrays)
+
+    @staticmethod
+    def _named(args: tuple, arrays: Mapping[str, Any]) -> Games:
+        if args:
+            raise TypeError("give this game's arrays by name")
+        return {name: np.asarray(array) for name, array in arrays.items()}

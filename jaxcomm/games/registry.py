@@ -1,0 +1,93 @@
+"""Finding games by name or in a user's file, and describing them in JSON."""
+
+import dataclasses
+import importlib.util
+import inspect
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxcomm.errors import InputError, require
+from jaxcomm.games.concept import ConceptGame
+from jaxcomm.games.discrimination import DiscriminationGame
+from jaxcomm.games.protocol import Game
+from jaxcomm.games.reconstruction import ReconstructionGame
+
+BUILT_IN: dict[str, type[Game]] = {
+    "concept": ConceptGame,
+    "discrimination": DiscriminationGame,
+    "reconstruction": ReconstructionGame,
+}
+
+
+def game_class(name: str) -> type[Game]:
+    """A built-in game, or the game in `FILE.py` or `FILE.py:CLASS`, which is imported."""
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    stem, suffix, wanted = name.rpartition(".py")
+    require(suffix, f"no game {name!r}: choose from {', '.join(BUILT_IN)}, or give a .py file")
+    file = Path(stem + suffix)
+    require(file.is_file(), f"there is no file {file}")
+    spec = importlib.util.spec_from_file_location(f"jaxcomm_game_{file.stem}", file)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    found = [
+        kind
+        for label, kind in inspect.getmembers(module, inspect.isclass)
+        if Game in kind.__mro__ and kind.__module__ == spec.name and wanted in ("", f":{label}")
+    ]
+    require(found, f"{file} defines no subclass of jaxcomm.Game{wanted.replace(':', ' named ')}")
+    require(len(found) == 1, f"{file} defines several games: choose one with {file}:CLASS")
+    return found[0]
+
+
+def describe(game: Game) -> dict[str, Any]:
+    """The game as a run folder records it."""
+    kind = type(game)
+    require(
+        Game in kind.__mro__ and dataclasses.is_dataclass(game) and kind.__hash__,
+        f"{getattr(game, '__name__', kind.__name__)} must be an instance of a frozen dataclass "
+        "that subclasses jaxcomm.Game",
+    )
+    values = {each.name: getattr(game, each.name) for each in dataclasses.fields(game)}  # type: ignore[arg-type]
+    name = next((name for name, known in BUILT_IN.items() if kind is known), kind.__name__)
+    file = None if name in BUILT_IN else getattr(sys.modules.get(kind.__module__), "__file__", None)
+    return {
+        "name": name,
+        "file": file and str(Path(file).absolute()),
+        "settings": json.loads(json.dumps(values, default=_plain)),
+        "paths": [name for name, value in values.items() if isinstance(value, Path)],
+        "meaning_distance": game.meaning_distance,
+    }
+
+
+def rebuild(description: dict[str, Any], import_code: bool) -> Game:
+    """The game that `describe` described. A user's file is imported only if that is allowed."""
+    name, file = description["name"], description["file"]
+    if name not in BUILT_IN:
+        how = f", or import_game=True to run {file}" if file else ""
+        require(import_code and file, f"the agents need their game: pass game={name}(...){how}")
+        name = f"{file}:{name}"
+    values = {
+        key: Path(value) if key in description["paths"] else _hashable(value)
+        for key, value in description["settings"].items()
+    }
+    return game_class(name)(**values)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Path):
+        return str(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    raise InputError(
+        f"a game's settings must be numbers, text, paths or tuples, not {type(value).__name__}"
+    )
+
+
+def _hashable(value: Any) -> Any:
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value

@@ -1,0 +1,164 @@
+"""One resumable job: a game's runs, trained into one folder."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import jax
+
+from jaxcomm.errors import Interrupted, require
+from jaxcomm.games.checks import require_sound_data
+from jaxcomm.games.protocol import Game
+from jaxcomm.games.sampling import Games
+from jaxcomm.jobs import results, tensorboard
+from jaxcomm.jobs.config import Config, describe_job, require_same_job
+from jaxcomm.jobs.options import Options
+from jaxcomm.jobs.stopping import StopRequest, stop_requests
+from jaxcomm.store.checkpoints import Checkpoints
+from jaxcomm.store.folder import RunFolder
+from jaxcomm.store.writing import locked, require_ours, write_json
+from jaxcomm.training import memory, placement, progress
+from jaxcomm.training.loop import EpochReport, Loop
+from jaxcomm.training.pair import Params
+from jaxcomm.training.progress import Plan, Progress
+
+_logger = logging.getLogger(__name__)
+
+Callback = Callable[[EpochReport], object]
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Runs whose settings differ in traced values at most, and so share a compiled program."""
+
+    game: Game
+    plans: Sequence[Plan]
+    epochs: int
+    folder: Path
+    options: Options
+    callback: Callback | None = None
+    speakers: Sequence[Params] = ()
+    """A trained speaker for each run, to stand in for a fresh one."""
+
+    def run(self) -> None:
+        """Start, resume or extend the job. Whatever is refused leaves the folder untouched."""
+        if placement.is_leader():
+            require_ours(self.folder, "config.json")
+        data = self.game.generate(self.plans[0].data_seed)
+        require_sound_data(data)
+        config = self._config(data)
+        self._stored_config(config)
+        where, settings = placement.choose(self.options.placement), self.plans[0].settings
+        fitting = memory.runs_that_fit(self.game, settings, data, len(self.plans), where)
+        most_runs = self.options.runs_at_once or fitting
+        sample = {name: array[:1].copy() for name, array in data["train"].items()}
+        del data
+        lock = locked(self.folder) if placement.is_leader() else nullcontext()
+        with lock, stop_requests() as stop:
+            self._carry_out(config, sample, most_runs, stop)
+
+    def _carry_out(self, config: Config, sample: Games, most_runs: int, stop: StopRequest) -> None:
+        # Now under the lock, the folder can no longer change.
+        stored, checkpoints = self._stored_config(config), Checkpoints(self.folder)
+        runs = progress.from_tree(tree) if (tree := checkpoints.load()) else []
+        reached = max((len(run.history) for run in runs), default=0)
+        require(
+            reached <= self.epochs,
+            f"{self.folder} has reached epoch {reached}: epochs can grow, but not fall to {self.epochs}",
+        )
+        runs += [self._fresh(index, sample) for index in range(len(runs), len(self.plans))]
+        unfinished = any(run.status(self.epochs) == "training" for run in runs)
+        placement.agreed(0)  # every process has read the folder before the leader writes to it
+        if stored.get("finished") and not unfinished:
+            _logger.info("%s is already finished.", self.folder)
+            return
+        if reached:
+            _logger.info("Going on from the checkpoint in %s.", self.folder)
+        if placement.is_leader():
+            write_json(self.folder / "config.json", config)
+        if unfinished:
+            runs = self._train(runs, most_runs, checkpoints, stop)
+        if placement.is_leader():
+            self._finish(config, runs, stop)
+        placement.agreed(0)
+
+    def _train(
+        self, runs: list[Progress], most_runs: int, checkpoints: Checkpoints, stop: StopRequest
+    ) -> list[Progress]:
+        every, where = self.options.snapshot_every, placement.choose(self.options.placement)
+        loop = Loop(self.game, self.plans, runs, where, self.epochs, most_runs, every)
+        runs.clear()  # the loop has the states now, and frees each as it is outdated
+
+        def save() -> list[Progress]:
+            runs = [loop.progress(index) for index in range(len(self.plans))]
+            if placement.is_leader():
+                checkpoints.save(progress.to_tree(runs))
+                self._write_progress(runs)
+            return runs
+
+        saved_at, unsaved = time.monotonic(), False
+        with closing(loop.reports()) as dispatches:
+            for reports in dispatches:
+                for report in reports:
+                    if every and report.epoch % every == 0:
+                        self._snapshot(report.run, loop.progress(report.run))
+                    if self.callback and placement.is_leader():
+                        self.callback(report)
+                unsaved |= bool(reports)
+                due = time.monotonic() - saved_at >= self.options.checkpoint_seconds
+                signal, is_due = placement.agreed(stop.signal, due)
+                if unsaved and (signal or is_due):
+                    save()
+                    saved_at, unsaved = time.monotonic(), False
+                self._stop_if(int(signal))
+        return save() if unsaved else [loop.progress(index) for index in range(len(self.plans))]
+
+    def _finish(self, config: Config, runs: Sequence[Progress], stop: StopRequest) -> None:
+        for plan, run in zip(self.plans, runs, strict=True):
+            if run.state.diverged:
+                _logger.warning("Seed %d diverged in epoch %d.", plan.seed, len(run.history))
+        self._write_progress(runs)
+        results.write_outcome(
+            self.folder, self.game, self.plans, runs, lambda: self._stop_if(stop.signal)
+        )
+        write_json(self.folder / "config.json", config | {"finished": True})
+        self._stop_if(stop.signal)
+
+    def _config(self, data: dict[str, Games]) -> Config:
+        config = describe_job(self.game, data, self.plans, self.epochs, self.options)
+        if self.speakers:
+            weights = b"".join(leaf.tobytes() for leaf in jax.tree.leaves(self.speakers[0]))
+            config["speaker_digest"] = hashlib.sha256(weights).hexdigest()
+        return config
+
+    def _stored_config(self, asked: Config) -> Config:
+        """What the folder holds so far, which must be part of this job."""
+        if not (self.folder / "config.json").exists():
+            return {}
+        stored = RunFolder(self.folder).config
+        require_same_job(self.folder, stored, asked)
+        return stored
+
+    def _fresh(self, index: int, sample: Games) -> Progress:
+        speaker = self.speakers[index] if self.speakers else None
+        return progress.fresh(self.game, self.plans[index], sample, speaker)
+
+    def _write_progress(self, runs: Sequence[Progress]) -> None:
+        results.write_progress(self.folder, self.plans, runs, self.epochs)
+        if self.options.tensorboard:
+            tensorboard.write_curves(self.folder, self.plans, runs)
+
+    def _snapshot(self, index: int, run: Progress) -> None:
+        if placement.is_leader():
+            results.write_snapshot(self.folder, self.game, index, self.plans[index], run)
+
+    def _stop_if(self, signal: int) -> None:
+        if signal:
+            raise Interrupted(
+                f"Stopped, with progress saved in {self.folder}. Run the same command to go on.",
+                signal,
+            )
