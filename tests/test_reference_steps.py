@@ -98,7 +98,11 @@ def test_concept_outputs(concept):
     assert_close(concept.trained.message, concept.step["train_message"])
     assert_close(concept.trained.output, concept.step["train_scores"])
     assert np.array_equal(concept.greedy.message.argmax(-1), concept.step["greedy_message"])
-    assert_close(concept.greedy.output, concept.step["greedy_scores"])
+    scores, ends = concept.step["greedy_scores"], (concept.step["greedy_message"] == 0).argmax(1)
+    assert_close(concept.greedy.output[:, 0], scores[np.arange(16), ends])
+    listen = jax.jit(pair.listen, static_argnums=0)
+    arguments = (concept.game, concept.settings, concept.params, concept.games)
+    assert_close(listen(*arguments, concept.greedy.message)[0], scores)
 
 
 def test_discrimination_outputs(discrimination):

@@ -1,6 +1,6 @@
 """Post-norm Transformer layers and stacks (Vaswani et al., 2017).
 
-Inside a stack, arrays are [width, token, game]: see `contraction` for why games come last.
+Inside a stack, arrays are [width, token × game]: see `contraction` for why games come last.
 """
 
 import math
@@ -12,12 +12,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxcomm.agents.contraction import contract
-from jaxcomm.agents.dropout import Dropout
 from jaxcomm.agents.interface import Network, Tokens
 from jaxcomm.agents.layers import Affine, AffineMap, constant, parameter
+from jaxcomm.agents.randomness import Dropout
 from jaxcomm.errors import require
 
-Columns = Float[Array, "width token game"]
+Columns = Float[Array, "width token*game"]
 
 
 class Memory(NamedTuple):
@@ -29,19 +29,16 @@ class Memory(NamedTuple):
 
 
 class LayerNorm(nn.Module):
-    """Normalises one axis, with ε = 1e-5."""
-
-    axis: int = -1
+    """Normalises the first axis, with ε = 1e-5."""
 
     @nn.compact
-    def __call__(self, x: Array) -> Array:
-        shape = [1] * x.ndim
-        shape[self.axis] = width = x.shape[self.axis]
-        scale = parameter(self, "scale", constant(1, width)).reshape(shape)
-        bias = parameter(self, "b", constant(0, width)).reshape(shape)
-        centred = x - x.mean(self.axis, keepdims=True)
-        variance = (centred * centred).mean(self.axis, keepdims=True)
-        return centred * jax.lax.rsqrt(variance + 1e-5) * scale + bias
+    def __call__(self, x: Float[Array, "width *rest"]) -> Float[Array, "width *rest"]:
+        scale = parameter(self, "scale", constant(1, len(x)))[:, None]
+        bias = parameter(self, "b", constant(0, len(x)))[:, None]
+        flat = x.reshape(len(x), -1)
+        centred = flat - flat.mean(axis=0)
+        normalised = centred * jax.lax.rsqrt((centred * centred).mean(axis=0) + 1e-5)
+        return (normalised * scale + bias).reshape(x.shape)
 
 
 class Attention(nn.Module):
@@ -59,21 +56,25 @@ class Attention(nn.Module):
         self.qkv = Affine(3 * self.width, xavier, zero_bias=True)
         self.out = Affine(self.width, zero_bias=True)
 
-    def memory(self, x: Columns, mask: Bool[Array, "game token"] | None = None) -> Memory:
+    def memory(self, x: Columns, games: int, mask: Bool[Array, "game token"] | None) -> Memory:
         key_mask = None if mask is None else mask.T[:, None]
-        return Memory(self._project(1, x), self._project(2, x), key_mask)
+        return Memory(self._project(1, x, games), self._project(2, x, games), key_mask)
 
     def __call__(self, x: Columns, memory: Memory, dropout: Dropout) -> Columns:
-        queries = self._project(0, x) / math.sqrt(self.width / self.heads)
+        queries = self._project(0, x, memory.keys.shape[-1]) / math.sqrt(self.width / self.heads)
         scores = contract("hcqg,hckg->hkqg", queries, memory.keys)
         if memory.mask is not None:
             scores = jnp.where(memory.mask, scores, -1e30)
-        mixed = contract("hkqg,hckg->hcqg", dropout(jax.nn.softmax(scores, 1)), memory.values)
-        return self.out.weights(self.width).on_columns(mixed.reshape(x.shape))
+        # XLA's reductions are slow beside an axis of size 1, so queries and games are merged.
+        weights = dropout(jax.nn.softmax(scores.reshape(*scores.shape[:2], -1), axis=1))
+        mixed = contract("hkqg,hckg->hcqg", weights.reshape(scores.shape), memory.values)
+        return self.out.on_columns(mixed.reshape(x.shape))
 
-    def _project(self, third: int, x: Columns) -> Float[Array, "head channel token game"]:
+    def _project(
+        self, third: int, x: Columns, games: int
+    ) -> Float[Array, "head channel token game"]:
         part = AffineMap(*(jnp.split(each, 3, -1)[third] for each in self.qkv.weights(self.width)))
-        return part.on_columns(x).reshape(self.heads, -1, *x.shape[1:])
+        return part.on_columns(x).reshape(self.heads, self.width // self.heads, -1, games)
 
 
 class Layer(nn.Module):
@@ -86,7 +87,7 @@ class Layer(nn.Module):
         self.cross = Attention(self.net.width, self.net.heads)
         self.ff1 = Affine(self.net.feed_forward)
         self.ff2 = Affine(self.net.width)
-        self.norm = [LayerNorm(axis=0) for _ in range(3)]
+        self.norm = [LayerNorm() for _ in range(3)]
 
     def __call__(self, x: Columns, own: Memory, other: Memory | None, dropout: Dropout) -> Columns:
         dropout, norms = dropout.at("/".join(self.path)), iter(self.norm)
@@ -97,8 +98,8 @@ class Layer(nn.Module):
         x = residual(x, self.own(x, own, dropout.at("own weights")), "own")
         if other is not None:
             x = residual(x, self.cross(x, other, dropout.at("cross weights")), "cross")
-        inner = dropout.at("inner")(_gelu(self.ff1.weights(len(x)).on_columns(x)))
-        return residual(x, self.ff2.weights(len(inner)).on_columns(inner), "feed-forward")
+        inner = dropout.at("inner")(_gelu(self.ff1.on_columns(x)))
+        return residual(x, self.ff2.on_columns(inner), "feed-forward")
 
 
 class Stack(nn.Module):
@@ -111,15 +112,20 @@ class Stack(nn.Module):
         self, tokens: Tokens, memory: Tokens | None = None, at: Int[Array, " game"] | None = None
     ) -> Float[Array, "game token width"]:
         """The output at every token or, more cheaply, just the one `at` a position in each game."""
-        x = tokens.vectors.T
+        x, (games, count, width) = columns(tokens.vectors), tokens.vectors.shape
         for index in range(self.net.depth):
-            layer = Layer(self.net, name=f"layer_{index}")
-            own = layer.own.memory(x, tokens.mask)
-            other = None if memory is None else layer.cross.memory(memory.vectors.T, memory.mask)
+            layer, other = Layer(self.net, name=f"layer_{index}"), None
+            own = layer.own.memory(x, games, tokens.mask)
+            if memory is not None:
+                other = layer.cross.memory(columns(memory.vectors), games, memory.mask)
             if at is not None and index == self.net.depth - 1:
-                x = (x * jax.nn.one_hot(at, x.shape[1], axis=0)).sum(axis=1, keepdims=True)
+                x = (x.reshape(width, count, games) * jax.nn.one_hot(at, count, axis=0)).sum(1)
             x = layer(x, own, other, self.net.dropout)
-        return x.T
+        return x.reshape(width, -1, games).T
+
+
+def columns(vectors: Float[Array, "game token width"]) -> Columns:
+    return vectors.T.reshape(vectors.shape[-1], -1)
 
 
 def _gelu(x: Array) -> Array:

@@ -49,6 +49,13 @@ def last_position(message: Message, fixed_length: bool) -> Int[Array, " game"]:
     return jnp.argmax(message.argmax(axis=-1) == EOS, axis=-1)
 
 
+def at_end(by_reading: Array, message: Message, fixed_length: bool) -> Array:
+    """From [game, reading, ...], the reading where each message ends, as [game, 1, ...]."""
+    if by_reading.shape[1] == 1:
+        return by_reading
+    return by_reading[jnp.arange(len(message)), last_position(message, fixed_length)][:, None]
+
+
 def spoken(message: Message, fixed_length: bool) -> Bool[Array, "game position"]:
     """The positions up to and including the last."""
     return jnp.arange(message.shape[1]) <= last_position(message, fixed_length)[:, None]

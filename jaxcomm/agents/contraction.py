@@ -23,18 +23,18 @@ def contract(subscripts: str, a: Array, b: Array) -> Array:
 @partial(jax.jit, static_argnums=0)
 def _contract(subscripts: str, a: Array, b: Array) -> Array:
     *inputs, output = subscripts.replace("->", ",").split(",")
-    a, b = (
-        jnp.expand_dims(x, [place for place, name in enumerate(_AXES) if name not in names])
-        for x, names in zip((a, b), inputs, strict=True)
-    )
-    (axis,) = (place for place, name in enumerate(_AXES) if name not in output)
+    (summed,) = set(_AXES) - set(output)
+    axis, terms = _AXES.index(summed), a.shape[inputs[0].index(summed)]
+
+    def aligned(*operands: Array) -> list[Array]:
+        missing = [[i for i, name in enumerate(_AXES) if name not in names] for names in inputs]
+        return list(map(jnp.expand_dims, operands, missing))
 
     def reduced(a: Array, b: Array) -> Array:
-        return (a * b).sum(axis)
+        return jnp.multiply(*aligned(a, b)).sum(axis)
 
     def unrolled(a: Array, b: Array) -> Array:
-        pairs = zip(jnp.unstack(a, axis=axis), jnp.unstack(b, axis=axis), strict=True)
-        first, *others = (x * y for x, y in pairs)
+        first, *others = map(jnp.multiply, *(jnp.unstack(x, axis=axis) for x in aligned(a, b)))
         return sum(others, start=first)
 
     def unrolled_alone(a: Array, b: Array) -> Array:
@@ -44,7 +44,7 @@ def _contract(subscripts: str, a: Array, b: Array) -> Array:
         always = jax.lax.optimization_barrier(True)
         return jax.lax.cond(always, unrolled, lambda *_: jnp.zeros_like(result), a, b)
 
-    if a.shape[axis] > _MOST_UNROLLED_TERMS or a.shape[axis] == 1:
+    if not 1 < terms <= _MOST_UNROLLED_TERMS:
         return reduced(a, b)
     return jax.lax.platform_dependent(a, b, cpu=unrolled_alone, default=reduced)
 

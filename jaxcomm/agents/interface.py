@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from jaxcomm.agents.dropout import Dropout
+from jaxcomm.agents.randomness import Dropout
 
 Message = Float[Array, "game position symbol"]
 """One vector over the vocabulary at each position: one-hot, or soft in training."""

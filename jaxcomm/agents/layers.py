@@ -29,6 +29,22 @@ def constant(value: float, *shape: int) -> Callable[[PRNGKeyArray], Array]:
     return lambda _: jnp.full(shape, value, jnp.float32)
 
 
+@jax.custom_vjp
+def _product(rows: Float[Array, "row inputs"], weights: Float[Array, "inputs outputs"]) -> Array:
+    return rows @ weights
+
+
+def _product_backward(operands: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+    # A CPU product first repacks its right operand, so the smaller array should stand there.
+    rows, weights = operands
+    if len(weights) > len(rows):
+        return jax.lax.optimization_barrier(weights @ gradient.T).T, rows.T @ gradient
+    return gradient @ weights.T, rows.T @ gradient
+
+
+_product.defvjp(lambda rows, weights: (rows @ weights, (rows, weights)), _product_backward)
+
+
 class AffineMap(NamedTuple):
     """x·W + b."""
 
@@ -38,11 +54,10 @@ class AffineMap(NamedTuple):
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
         # With the leading axes merged, the weight gradient needs no transposed copy.
         rows = x.reshape(-1, x.shape[-1])
-        return (rows @ self.W + self.b).reshape(*x.shape[:-1], -1)
+        return (_product(rows, self.W) + self.b).reshape(*x.shape[:-1], -1)
 
-    def on_columns(self, x: Float[Array, "inputs *batch"]) -> Float[Array, "outputs *batch"]:
-        columns = x.reshape(len(x), -1)
-        return (self.W.T @ columns + self.b[:, None]).reshape(-1, *x.shape[1:])
+    def on_columns(self, x: Float[Array, "inputs batch"]) -> Float[Array, "outputs batch"]:
+        return self.W.T @ x + self.b[:, None]
 
     def then(self, second: "AffineMap") -> "AffineMap":
         """The single map that equals this one followed by the second."""
@@ -66,6 +81,9 @@ class Affine(nn.Module):
 
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch features"]:
         return self.weights(x.shape[-1])(x)
+
+    def on_columns(self, x: Float[Array, "inputs batch"]) -> Float[Array, "features batch"]:
+        return self.weights(len(x)).on_columns(x)
 
 
 class Vectors(nn.Module):

@@ -33,6 +33,7 @@ def gru(from_input: Array, from_state: Array, state: State) -> State:
 def lstm(from_input: Array, from_state: Array, state: State) -> State:
     """c′ = σ(f)·c + σ(i)·tanh(g); h′ = σ(o)·tanh(c′) (Hochreiter and Schmidhuber, 1997)."""
     write, keep, new, read = jnp.split(from_input + from_state, 4, axis=-1)
+    assert state.memory is not None
     memory = nn.sigmoid(keep) * state.memory + nn.sigmoid(write) * jnp.tanh(new)
     return State(nn.sigmoid(read) * jnp.tanh(memory), memory)
 

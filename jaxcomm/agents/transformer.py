@@ -7,10 +7,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
 from jaxcomm.agents import channel
-from jaxcomm.agents.attention import Layer, LayerNorm, Memory, Stack
+from jaxcomm.agents.attention import Layer, LayerNorm, Memory, Stack, columns
 from jaxcomm.agents.interface import Emit, Message, Network, Readings, Tokens
 from jaxcomm.agents.layers import Affine, constant, normal, parameter
 
@@ -37,21 +37,23 @@ class TransformerSpeaker(nn.Module):
     def __call__(self, seen: Tokens, emit: Emit, cues: Message) -> tuple[Message, Message]:
         """The symbols and their logits, at as many positions as there are cues."""
         (games, positions, _), width, heads = cues.shape, self.net.width, self.net.heads
-        memories = [layer.cross.memory(seen.vectors.T, seen.mask) for layer in self.layer]
+        memories = [
+            layer.cross.memory(columns(seen.vectors), games, seen.mask) for layer in self.layer
+        ]
         slots = jnp.arange(positions)[:, None, None]
 
         def step(speaker: TransformerSpeaker, carry: Any, inputs: Any) -> tuple[Any, Any]:
             (x, caches), (position, sinusoid, cue) = carry, inputs
-            x, updated = (x + sinusoid[:, None])[:, None], []
+            x, updated = x + sinusoid[:, None], []
             for layer, cache, memory in zip(speaker.layer, caches, memories, strict=True):
                 keys, values = (
                     jnp.where(slots[:, 0] == position, new, old)
-                    for new, old in zip(layer.own.memory(x)[:2], cache, strict=True)
+                    for new, old in zip(layer.own.memory(x, games, None)[:2], cache, strict=True)
                 )
                 updated.append((keys, values))
                 own = Memory(keys, values, slots <= position)
                 x = layer(x, own, memory, speaker.net.dropout.at(position))
-            logits = speaker.logits(x[:, 0].T)
+            logits = speaker.logits(x.T)
             symbols = emit(logits, cue)
             return ((symbols @ speaker.table).T * math.sqrt(width), updated), (symbols, logits)
 
@@ -88,7 +90,7 @@ class TransformerListener(nn.Module):
         encoder = Stack(self.net, name="encoder")
         content: Any
         if self.whole:
-            outputs = Tokens(LayerNorm(name="norm")(encoder(tokens)), mask)
+            outputs = Tokens(LayerNorm(name="norm")(encoder(tokens).T).T, mask)
             content = jax.tree.map(lambda array: array[:, None], outputs)
         else:
             content = encoder(tokens, at=channel.last_position(message, self.fixed_length))

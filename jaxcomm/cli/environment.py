@@ -12,7 +12,7 @@ from jaxcomm.errors import InputError
 
 def prepare(distributed: bool) -> None:
     """Keep compiled code between starts, and join the other machines if there are any."""
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxcomm"
         jax.config.update("jax_compilation_cache_dir", str(cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -16,7 +16,6 @@ from jaxcomm.games.protocol import Game
 from jaxcomm.jobs.options import Options
 from jaxcomm.settings import Settings
 
-
 _RULES = ConstructorRegistry()
 
 
@@ -63,7 +62,7 @@ def parse(command: str, arguments: Sequence[str], job_flags: type) -> tuple[Game
     )
     name, flags = parser.parse_args(arguments[:1]).game, arguments[1:]
     kind: Any = registry.game_class(name)
-    groups = [
+    groups: list[Any] = [
         ("job", job_flags),
         # The game checks its settings after parsing, or tyro would wrap the refusal in a box.
         ("game", type(kind.__name__, (kind,), {"__post_init__": lambda _: None, "__doc__": ""})),

@@ -28,9 +28,9 @@ class _Tally:
         # The clock starts at the first report, so that compiling is left out of the pace.
         self._started = self._started or time.monotonic()
         self.done += 1
-        self._latest[report.seed] = report
+        self._latest[report.run] = report
         if report.validation:
-            self._validation[report.seed] = report.validation.accuracy
+            self._validation[report.run] = report.validation.accuracy
 
     def describe(self, epochs_left: int) -> str:
         """Means over the runs that have reported, and the time left if none stops early."""
@@ -51,15 +51,18 @@ class _Notes(logging.Handler):
         self._console = console
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._console.print(
-            record.getMessage(), markup=False, highlight=False, emoji=False, soft_wrap=True
-        )
+        self._console.print(record.getMessage())
+
+
+def plain_console(quiet: bool = False) -> Console:
+    """A console that prints users' text as it is."""
+    return Console(quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 @contextmanager
 def display(quiet: bool = False) -> Iterator[Callable[[EpochReport], None]]:
     """A callback that shows progress. The library's notes appear above it."""
-    console, tally, last_line = Console(quiet=quiet), _Tally(), -float("inf")
+    console, tally, last_line = plain_console(quiet), _Tally(), -float("inf")
     columns = (SpinnerColumn(), BarColumn(20), TextColumn("{task.description}", markup=False))
     bar = Progress(*columns, console=console, transient=True)
     task = bar.add_task("preparing data and compiling", total=None)
@@ -76,7 +79,7 @@ def display(quiet: bool = False) -> Iterator[Callable[[EpochReport], None]]:
             task, description=text, completed=tally.done, total=tally.done + report.epochs_left + 1
         )
         if not console.is_terminal:
-            console.print(text, markup=False, highlight=False, soft_wrap=True)
+            console.print(text)
 
     logger, notes = logging.getLogger("jaxcomm"), _Notes(console)
     logger.addHandler(notes)

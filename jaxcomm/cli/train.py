@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 from rich import box
-from rich.console import Console
 from rich.table import Table
 
 from jaxcomm.cli import environment, flags, progress
@@ -27,17 +26,10 @@ class TrainFlags(flags.JobFlags):
 
 def main(arguments: Sequence[str]) -> int:
     game, job, settings = flags.parse("train", arguments, TrainFlags)
-    environment.prepare(job.distributed)
+    keywords = dict(vars(job))
+    environment.prepare(keywords.pop("distributed"))
     with progress.display(quiet=not is_leader()) as show:
-        run = train(
-            game,
-            out=job.out,
-            seeds=job.seeds,
-            first_seed=job.first_seed,
-            epochs=job.epochs,
-            callback=show,
-            **settings,
-        )
+        run = train(game, callback=show, **keywords, **settings)
     return _conclude(run, job.out) if is_leader() else 0
 
 
@@ -46,7 +38,7 @@ def _conclude(run: Run, out: Path) -> int:
     runs, summary, console = (
         run.runs,
         run.summary,
-        Console(highlight=False, markup=False, emoji=False),
+        progress.plain_console(),
     )
     sound = runs[runs.status != "diverged"]
     if len(sound):
@@ -64,8 +56,8 @@ def _conclude(run: Run, out: Path) -> int:
         console.print(table)
     if len(sound) < len(runs):
         seeds = ", ".join(map(str, runs.seed[runs.status == "diverged"]))
-        console.print(f"Left out, as they diverged: seeds {seeds}.", soft_wrap=True)
-    console.print(f"The results are in {out}.", soft_wrap=True)
+        console.print(f"Left out, as they diverged: seeds {seeds}.")
+    console.print(f"The results are in {out}.")
     return 0 if len(sound) else 1
 
 

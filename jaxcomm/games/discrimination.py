@@ -1,8 +1,8 @@
 """Bosc's discrimination game: name the one or two features that single out a target."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -30,6 +30,21 @@ class DiscriminationGame(DiscriminationWorld, Game):
     """The speaker sees all objects, instead of the target with its necessary features flagged."""
 
     default_epochs: ClassVar[int] = 2000
+    kept_lengths: ClassVar[tuple[float, float]] = (1, 6)
+    search_space: ClassVar[Mapping[str, Any]] = {
+        "batch_size": [32, 128],
+        "vocabulary": [32, 128],
+        "speaker_layers": [1, 2, 3],
+        "listener_layers": [1, 2, 3],
+        "speaker_width": [32, 64],
+        "beta1": [0.3, 0.9],
+        "beta2": [0.9, 0.99, 0.999],
+        "temperature": [0.9, 1.0, 1.2],
+        "dropout": [0.2, 0.3],
+        "length_cost": [0.1, 0.3, 1.0],
+        "cost_threshold": [0.1, 0.3],
+        "free_length": [0.0, 1.0],
+    }
 
     @property
     def defaults(self) -> Settings:

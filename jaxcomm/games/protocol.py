@@ -1,5 +1,6 @@
 """What the trainer needs from a game."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -47,6 +48,14 @@ class Game(Protocol):
     """The listener's reading is `Tokens` for the whole message, which takes a Transformer."""
     stores_uncut_messages: ClassVar[bool] = False
     """Transcripts also keep what follows EOS, from a noisy pass on the training split."""
+    search_space: ClassVar[Mapping[str, Any]] = {
+        "learning_rate": [3e-4, 1e-3, 3e-3],
+        "temperature": [1.0, 1.5, 2.0],
+        "beta2": [0.99, 0.999],
+    }
+    """What a search varies unless it is given a space."""
+    kept_lengths: ClassVar[tuple[float, float]] = (0, math.inf)
+    """A search keeps the runs whose mean validation length lies within these bounds."""
 
     def generate(self, seed: int) -> dict[str, Games]:
         """The games of one seed, by split: `train`, `validation`, `test` and any others.

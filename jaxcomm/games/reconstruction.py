@@ -1,11 +1,12 @@
 """Bosc's reconstruction game: describe the entities of an event that the listener cannot see."""
 
 import logging
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -46,6 +47,18 @@ class ReconstructionGame(Game):
 
     default_epochs: ClassVar[int] = 1000
     attends_to_message: ClassVar[bool] = True
+    kept_lengths: ClassVar[tuple[float, float]] = (1, 6)
+    search_space: ClassVar[Mapping[str, Any]] = {
+        "speaker_layers": [1, 2, 3],
+        "listener_layers": [1, 2, 3],
+        "feed_forward": [200, 400],
+        "beta2": [0.9, 0.99, 0.999],
+        "temperature": [0.9, 1.0, 1.25],
+        "dropout": [0.1, 0.2, 0.3],
+        "length_cost": [0.1, 0.3, 1.0, 3.0, 10.0],
+        "cost_threshold": [math.inf, 5.0],
+        "free_length": [2.0, 3.0],
+    }
 
     def __post_init__(self) -> None:
         require_choice("tokens", self.tokens, ("object_centric", "flat"))
@@ -90,7 +103,8 @@ class ReconstructionGame(Game):
 
     def listener_output(self, games: Batch, reading: Tokens, net: Network) -> Reconstruction:
         tokens = self._event(games, games["present"] & ~games["hidden"], net)
-        decoded = LayerNorm(name="norm")(Stack(net, name="decoder")(Tokens(tokens), reading))[:, 1:]
+        decoded = Stack(net, name="decoder")(Tokens(tokens), reading)
+        decoded = LayerNorm(name="norm")(decoded.T).T[:, 1:]
         if self.tokens == "flat":
             decoded = decoded.reshape(-1, *_SHAPE, net.width)
             values = Affine(VALUES, name="values")(decoded)
@@ -125,7 +139,7 @@ class ReconstructionGame(Game):
         return game | {"hidden": flags}
 
     def listener_input(self, relation: int, entities: Sequence[Sequence[int] | None]) -> Games:
-        """A relation's number, and for each role its 18 values, or None if there are none to see."""
+        """A relation's number, and for each role its 18 values, or None if none are seen."""
         require(len(entities) == len(ROLES), f"entities must have an entry for each of {ROLES}")
         filled = [[0] * len(PROPERTIES) if entity is None else entity for entity in entities]
         require(
@@ -150,7 +164,7 @@ class ReconstructionGame(Game):
         else:
             tables = Vectors(name="value")(len(PROPERTIES), VALUES, net.width)
             joined = joined_embeddings(tables, games["entities"], Affine(net.width, name="entity"))
-            entities = LayerNorm(name="entity_norm")(nn.relu(joined))
+            entities = LayerNorm(name="entity_norm")(nn.relu(joined).T).T
         unseen = Vectors(name="unseen")(net.width)
         entities = jnp.where(self._by_token(visible)[..., None], entities, unseen)
         tokens = jnp.concatenate([relation[:, None], entities], axis=1)

@@ -35,7 +35,7 @@ def game_class(name: str) -> type[Game]:
     assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    found = [
+    found: list[Any] = [
         kind
         for label, kind in inspect.getmembers(module, inspect.isclass)
         if Game in kind.__mro__ and kind.__module__ == spec.name and wanted in ("", f":{label}")
@@ -73,7 +73,7 @@ def rebuild(description: dict[str, Any], import_code: bool) -> Game:
         require(import_code and file, f"the agents need their game: pass game={name}(...){how}")
         name = f"{file}:{name}"
     values = {
-        key: Path(value) if key in description["paths"] else _hashable(value)
+        key: Path(value) if key in description["paths"] else hashable(value)
         for key, value in description["settings"].items()
     }
     return game_class(name)(**values)
@@ -89,5 +89,6 @@ def _plain(value: object) -> object:
     )
 
 
-def _hashable(value: Any) -> Any:
-    return tuple(map(_hashable, value)) if isinstance(value, list) else value
+def hashable(value: Any) -> Any:
+    """A setting from JSON or TOML, with tuples for lists."""
+    return tuple(map(hashable, value)) if isinstance(value, list) else value

@@ -41,8 +41,8 @@ class Job:
     folder: Path
     options: Options
     callback: Callback | None = None
-    speakers: Sequence[Params] = ()
-    """A trained speaker for each run, to stand in for a fresh one."""
+    speaker: Params | None = None
+    """A trained speaker that every run starts with, in place of a fresh one."""
 
     def run(self) -> None:
         """Start, resume or extend the job. Whatever is refused leaves the folder untouched."""
@@ -68,9 +68,12 @@ class Job:
         reached = max((len(run.history) for run in runs), default=0)
         require(
             reached <= self.epochs,
-            f"{self.folder} has reached epoch {reached}: epochs can grow, but not fall to {self.epochs}",
+            f"{self.folder} has reached epoch {reached}: epochs cannot fall to {self.epochs}",
         )
-        runs += [self._fresh(index, sample) for index in range(len(runs), len(self.plans))]
+        runs += [
+            progress.fresh(self.game, plan, sample, self.speaker)
+            for plan in self.plans[len(runs) :]
+        ]
         unfinished = any(run.status(self.epochs) == "training" for run in runs)
         placement.agreed(0)  # every process has read the folder before the leader writes to it
         if stored.get("finished") and not unfinished:
@@ -118,9 +121,11 @@ class Job:
         return save() if unsaved else [loop.progress(index) for index in range(len(self.plans))]
 
     def _finish(self, config: Config, runs: Sequence[Progress], stop: StopRequest) -> None:
-        for plan, run in zip(self.plans, runs, strict=True):
+        for index, (plan, run) in enumerate(zip(self.plans, runs, strict=True)):
             if run.state.diverged:
-                _logger.warning("Seed %d diverged in epoch %d.", plan.seed, len(run.history))
+                _logger.warning(
+                    "Run %d (seed %d) diverged in epoch %d.", index, plan.seed, len(run.history)
+                )
         self._write_progress(runs)
         results.write_outcome(
             self.folder, self.game, self.plans, runs, lambda: self._stop_if(stop.signal)
@@ -130,8 +135,8 @@ class Job:
 
     def _config(self, data: dict[str, Games]) -> Config:
         config = describe_job(self.game, data, self.plans, self.epochs, self.options)
-        if self.speakers:
-            weights = b"".join(leaf.tobytes() for leaf in jax.tree.leaves(self.speakers[0]))
+        if self.speaker:
+            weights = b"".join(leaf.tobytes() for leaf in jax.tree.leaves(self.speaker))
             config["speaker_digest"] = hashlib.sha256(weights).hexdigest()
         return config
 
@@ -142,10 +147,6 @@ class Job:
         stored = RunFolder(self.folder).config
         require_same_job(self.folder, stored, asked)
         return stored
-
-    def _fresh(self, index: int, sample: Games) -> Progress:
-        speaker = self.speakers[index] if self.speakers else None
-        return progress.fresh(self.game, self.plans[index], sample, speaker)
 
     def _write_progress(self, runs: Sequence[Progress]) -> None:
         results.write_progress(self.folder, self.plans, runs, self.epochs)

@@ -13,8 +13,8 @@ def write_curves(folder: Path, plans: Sequence[Plan], runs: Sequence[Progress]) 
     """Replace each run's log by its history, so that a resume repeats and skips nothing."""
     from tensorboardX import SummaryWriter
 
-    for plan, run in zip(plans, runs, strict=True):
-        logs = folder / "tensorboard" / f"seed-{plan.seed}"
+    for index, (plan, run) in enumerate(zip(plans, runs, strict=True)):
+        logs = folder / "tensorboard" / f"run-{index}-seed-{plan.seed}"
         for outdated in logs.glob("events.*"):
             outdated.unlink()
         with SummaryWriter(str(logs)) as writer:

@@ -80,5 +80,5 @@ def _alone() -> Iterator[Any]:
 def _checksum(tree: Tree) -> np.ndarray:
     checksum = 0
     for leaf in jax.tree.leaves(tree):
-        checksum = zlib.crc32(np.ascontiguousarray(leaf), checksum)
+        checksum = zlib.crc32(np.asarray(leaf).tobytes(), checksum)
     return np.array(checksum, np.uint32)

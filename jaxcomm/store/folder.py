@@ -28,17 +28,7 @@ class RunFolder:
         """Every setting, the format version, library versions and devices."""
         file = self.path / "config.json"
         require(file.is_file(), f"{self.path} is not a run folder: it has no config.json")
-        try:
-            config = json.loads(file.read_bytes())
-            version = int(config["jaxcomm_format"])
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{file} is not the configuration of a jaxcomm run") from None
-        require(
-            version <= FORMAT_VERSION,
-            f"{self.path} has format {version} and this jaxcomm reads up to {FORMAT_VERSION}: "
-            "upgrade jaxcomm",
-        )
-        return config
+        return read_json(file)
 
     @property
     def eos(self) -> int | None:
@@ -94,6 +84,21 @@ class RunFolder:
         file = self.path / name
         require(file.is_file(), f"{self.path} has no {name} yet: its training has not finished")
         return pd.read_csv(file, float_precision="round_trip")
+
+
+def read_json(file: Path) -> dict[str, Any]:
+    """A run's or a search's record of itself, if this version can understand it."""
+    try:
+        content = json.loads(file.read_bytes())
+        version = int(content["jaxcomm_format"])
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{file} is not the configuration of a jaxcomm run") from None
+    require(
+        version <= FORMAT_VERSION,
+        f"{file.parent} has format {version} and this jaxcomm reads up to {FORMAT_VERSION}: "
+        "upgrade jaxcomm",
+    )
+    return content
 
 
 def snapshot_file(folder: Path, epoch: int, run: int) -> Path:

@@ -42,7 +42,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 def write_json(file: Path, content: Mapping[str, Any]) -> None:
     with _replacing(file) as stream:
-        stream.write(json.dumps(_strict(content), indent=2).encode() + b"\n")
+        stream.write(json.dumps(as_json(content), indent=2).encode() + b"\n")
 
 
 def write_table(file: Path, table: pd.DataFrame) -> None:
@@ -73,10 +73,12 @@ def _replacing(file: Path) -> Iterator[IO[bytes]]:
             partial.unlink()
 
 
-def _strict(value: Any) -> Any:
-    """JSON has no infinity, so it is written as the text "inf"."""
+def as_json(value: Any) -> Any:
+    """A value as it is stored. JSON has no infinity, so that becomes the text "inf"."""
     if isinstance(value, Mapping):
-        return {key: _strict(each) for key, each in value.items()}
+        return {key: as_json(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [_strict(each) for each in value]
+        return [as_json(each) for each in value]
+    if isinstance(value, np.generic | Path):
+        return str(value) if isinstance(value, Path) else as_json(value.item())
     return "inf" if value == math.inf else value

@@ -1,8 +1,8 @@
 """Compiling a game's functions once in a process, however many jobs and threads call them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, cast
 
 import jax
 
@@ -13,9 +13,14 @@ Function = Callable[..., Any]
 
 def compiled(function: Function, game: Game, how: Function = jax.jit) -> Function:
     """`how(function)`, with the game as its fixed first argument."""
-    return _compiled(function, game, game.fingerprint, how)
+    return _compiled(function, cast(Hashable, game), game.fingerprint, how)
+
+
+def forget() -> None:
+    """Let go of all compiled code, which takes much memory after many shapes."""
+    _compiled.cache_clear()
 
 
 @lru_cache(maxsize=64)
-def _compiled(function: Function, game: Game, fingerprint: str, how: Function) -> Function:
+def _compiled(function: Function, game: Hashable, fingerprint: str, how: Function) -> Function:
     return how(partial(function, game))

@@ -22,7 +22,7 @@ def scores(
     filler = PADDING if player.settings.fixed_length else EOS
     nothing = np.full_like(first, filler)
     pairs = ((messages[parts.game], nothing), (first, second), (second, first))
-    joined = np.stack([_joined(*pair, filler) for pair in pairs], axis=1)
+    joined = np.stack([_joined(start, end, filler) for start, end in pairs], axis=1)
     if not player.settings.fixed_length:
         joined = joined[..., :-1]  # room was made for two EOS symbols
     usable = (first[:, 0] > filler) & (second[:, 0] > filler)

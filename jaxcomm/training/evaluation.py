@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int
 
 from jaxcomm.agents import channel
 from jaxcomm.agents.interface import Message
@@ -35,37 +35,38 @@ class Player:
 
     def play(self, games: Games) -> dict[str, np.ndarray]:
         """Greedy `messages` and `uncut_messages`, with each game's loss, accuracy and length."""
-        return self._in_chunks(_play, games)
+        return self.in_chunks(_play, games)
 
     def rate(
         self, games: Games, messages: Symbols
     ) -> tuple[Float[np.ndarray, " game"], Float[np.ndarray, " game"]]:
         """The listener's task loss l, and the speaker's log-probability u, of given messages."""
-        return self._in_chunks(_rate, games, messages)
+        return self.in_chunks(_rate, games, messages)
 
     def speak(self, games: Games) -> Symbols:
         """Greedy messages. Only the speaker's arrays are needed."""
-        return self._in_chunks(_speak, games)
+        return self.in_chunks(_speak, games)
 
     def log_prob(self, games: Games, messages: Symbols) -> Float[np.ndarray, " game"]:
         """u alone. Only the speaker's arrays are needed."""
-        return self._in_chunks(_log_prob, games, messages)
+        return self.in_chunks(_log_prob, games, messages)
 
     def listen(self, games: Games, messages: Symbols) -> Any:
         """The listener's output. Only the listener's arrays are needed."""
-        return self._in_chunks(_listen, games, messages)
+        return self.in_chunks(_listen, games, messages)
 
     def speak_noisily(self, games: Games, state: run.RunState) -> Symbols:
         """The likeliest symbols of training messages, uncut, at the last epoch's temperature."""
         rows = np.arange(len(games["meanings"]))
         clock = state._replace(params={}, adam=(), best=None)
-        return self._in_chunks(_speak_noisily, games, rows, shared=(clock,))
+        return self.in_chunks(_speak_noisily, games, rows, shared=(clock,))
 
     @cached_property
     def _on_device(self) -> tuple[Settings, Params]:
         return jax.device_put((self.settings, self.params))
 
-    def _in_chunks(self, function: Callable[..., Any], *per_game: Any, shared: tuple = ()) -> Any:
+    def in_chunks(self, function: Callable[..., Any], *per_game: Any, shared: tuple = ()) -> Any:
+        """`function(game, settings, params, *per_game, *shared)`, for any number of games."""
         count, call = len(jax.tree.leaves(per_game)[0]), compiled(function, self.game)
         size = 1 if count == 1 else _CHUNK
 
@@ -100,9 +101,8 @@ def _rate(
     game: Game, settings: Settings, params: Params, games: Batch, symbols: Array
 ) -> tuple[Array, Array]:
     message = jax.nn.one_hot(symbols, settings.vocabulary)
-    *_, scores = objective.judge(game, settings, params, games, message)
-    task_loss = objective.at_last_reading(settings, message, scores.loss)
-    return task_loss, _log_prob(game, settings, params, games, symbols)
+    *_, scores = objective.judge(game, settings, params, games, message, last_only=True)
+    return scores.loss[:, 0], _log_prob(game, settings, params, games, symbols)
 
 
 def _log_prob(
@@ -120,15 +120,15 @@ def _speak(game: Game, settings: Settings, params: Params, games: Batch) -> Arra
 
 def _listen(game: Game, settings: Settings, params: Params, games: Batch, symbols: Array) -> Any:
     message = jax.nn.one_hot(symbols, settings.vocabulary)
-    output, _ = pair.listen(game, settings, params, games, message)
-    return jax.tree.map(lambda each: objective.at_last_reading(settings, message, each), output)
+    output, _ = pair.listen(game, settings, params, games, message, last_only=True)
+    return jax.tree.map(lambda each: each[:, 0], output)
 
 
 def _speak_noisily(
     game: Game, settings: Settings, params: Params, games: Batch, rows: Array, state: run.RunState
 ) -> Array:
-    key: PRNGKeyArray = jax.random.fold_in(run.epoch_key(state), rows[0])
+    keys = jax.random.split(jax.random.fold_in(run.epoch_key(state), rows[0]), 3)
     noise = objective.draw_noise(
-        settings, len(rows), run.temperature(settings, state.epoch - 1), key
+        settings, len(rows), run.temperature(settings, state.epoch - 1), keys
     )
     return _symbols(objective.utter(game, settings, params, games, noise)[0])

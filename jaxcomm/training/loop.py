@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -78,7 +78,7 @@ class Loop:
         self._histories = [each.history for each in runs]
         self._active = {i for i, each in enumerate(runs) if each.status(epochs) == "training"}
         self._groups: dict[int, _Group] = {}
-        self._advance = compiled(run.advance, game, placement.compile)
+        self._advance = compiled(run.advance, game, placement)
 
     def progress(self, index: int) -> Progress:
         """A run as of its last report. Valid while `reports` is paused or exhausted."""
@@ -86,7 +86,7 @@ class Loop:
             self._fetch(self._groups[index])
         return Progress(self._states[index], self._histories[index])
 
-    def reports(self) -> Iterator[list[EpochReport]]:
+    def reports(self) -> Generator[list[EpochReport], None, None]:
         """Train, pausing with the news after each dispatch. A dispatch ends at `pause_every`."""
         waiting = deque(sorted(self._active))
         under_way: dict[Future[_Dispatch], _Group] = {}

@@ -1,21 +1,20 @@
 """How much memory a run takes, found from shapes alone."""
 
 import math
+from functools import partial
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import psutil
 
 from jaxcomm.errors import require
-from jaxcomm.games.sampling import Games
-from jaxcomm.training.compiled import compiled
-from jaxcomm.training.placement import Placement
 from jaxcomm.games.protocol import Batch, Game
+from jaxcomm.games.sampling import Games
 from jaxcomm.settings import Settings
-from jaxcomm.training import objective, run
+from jaxcomm.training import objective, progress
 from jaxcomm.training.pair import Params
+from jaxcomm.training.placement import Placement
 
 
 def runs_that_fit(
@@ -26,7 +25,7 @@ def runs_that_fit(
     This traces the agents, so it also finds whatever keeps them from playing the game.
     """
     sample = {name: array[:1] for name, array in data["train"].items()}
-    state = compiled(run.init, game).eval_shape(settings, sample, np.uint32(0))  # type: ignore[attr-defined]
+    state = progress.initialiser(game).eval_shape(settings, sample, np.uint32(0))
     games = sum(len(split["meanings"]) for split in data.values())
     transcript = games * (data["train"]["meanings"][0].nbytes + 4 * settings.max_length + 16)
     # Every run's state and transcript is on the host, and is copied when it is written.
@@ -49,12 +48,9 @@ def _tree_bytes(tree: Any) -> int:
 
 def _working_bytes(game: Game, settings: Settings, params: Params, games: Batch) -> int:
     """Roughly what a training step needs: the values kept for its backward pass, and a gradient."""
-    size = min(settings.batch_size, len(games["meanings"]))
 
     def kept(params: Params, batch: Batch) -> Any:
-        noise = objective.draw_noise(settings, size, jnp.float32(1), jax.random.key(0))
-        real = jnp.ones(size, bool)
-        return jax.vjp(lambda p: objective.loss(game, settings, p, batch, noise, real)[0], params)
+        return jax.vjp(partial(objective.trial_loss, game, settings, games=batch), params)
 
-    batch = {name: array[:size] for name, array in games.items()}
+    batch = {name: array[: settings.batch_size] for name, array in games.items()}
     return _tree_bytes(jax.eval_shape(kept, params, batch)) + _tree_bytes(params)

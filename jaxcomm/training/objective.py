@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Key, PRNGKeyArray
 
-from jaxcomm.agents import channel
+from jaxcomm.agents import channel, randomness
 from jaxcomm.agents.interface import Message, Readings
 from jaxcomm.errors import require
 from jaxcomm.games.protocol import Batch, Game, Score
@@ -41,10 +41,9 @@ class Play(NamedTuple):
     """`MEASURES` at each game's own first EOS. The loss includes the penalty."""
 
 
-def draw_noise(settings: Settings, games: int, temperature: Array, key: PRNGKeyArray) -> Noise:
-    gumbel_key, speaker_key, listener_key = jax.random.split(key, 3)
-    gumbel = jax.random.gumbel(gumbel_key, (games, settings.max_length, settings.vocabulary))
-    return Noise(gumbel, temperature, speaker_key, listener_key)
+def draw_noise(settings: Settings, games: int, temperature: Array, keys: Key[Array, "3"]) -> Noise:
+    shape = (games, settings.max_length, settings.vocabulary)
+    return Noise(randomness.gumbel(pair.seed_of(keys[0]), shape), temperature, keys[1], keys[2])
 
 
 def utter(
@@ -74,9 +73,10 @@ def judge(
     games: Batch,
     message: Message,
     key: PRNGKeyArray | None = None,
+    last_only: bool = False,
 ) -> tuple[Any, Readings, Score]:
-    """The listener's output and its score, at each of its readings."""
-    output, readings = pair.listen(game, settings, params, games, message, key)
+    """The listener's output and its score, at each of its readings or where the message ends."""
+    output, readings = pair.listen(game, settings, params, games, message, key, last_only)
     scores = jax.vmap(partial(game.score, games), in_axes=1, out_axes=1)(output)
     require(
         isinstance(scores, Score)
@@ -96,19 +96,13 @@ def play(
     """Speak, listen and score: as in training if there is noise, and else greedily."""
     message, logits = utter(game, settings, params, games, noise)
     key = None if noise is None else noise.listener_key
-    output, readings, scores = judge(game, settings, params, games, message, key)
+    # Only a Gumbel-softmax gradient depends on the places where the message did not stop.
+    last_only = noise is None or settings.estimator == "reinforce" or settings.fixed_length
+    output, readings, scores = judge(game, settings, params, games, message, key, last_only)
     penalties = least_effort(settings, scores, readings.length)
-    measures = jnp.stack([scores.loss + penalties, scores.accuracy, readings.length])
-    at_end = at_last_reading(settings, message, jnp.moveaxis(measures, 0, -1)).T
+    measures = jnp.stack([scores.loss + penalties, scores.accuracy, readings.length], axis=-1)
+    at_end = channel.at_end(measures, message, settings.fixed_length)[:, 0].T
     return Play(message, logits, output, readings, scores, penalties, at_end)
-
-
-def at_last_reading(settings: Settings, message: Message, by_reading: Array) -> Array:
-    """From [game, reading, ...], each game's entry where its message ends."""
-    last = jnp.minimum(
-        channel.last_position(message, settings.fixed_length), by_reading.shape[1] - 1
-    )
-    return by_reading[jnp.arange(len(last)), last]
 
 
 def least_effort(settings: Settings, scores: Score, length: Array) -> Array:
@@ -141,6 +135,13 @@ def loss(
         surrogate = _reinforce(settings, played, cost, real)
         cost += surrogate - jax.lax.stop_gradient(surrogate)
     return (share * cost).sum(), played
+
+
+def trial_loss(game: Game, settings: Settings, params: Params, games: Batch) -> Float[Array, ""]:
+    """`loss` under arbitrary noise, for sizing a training step or trying one out."""
+    count, keys = len(games["meanings"]), jax.random.split(jax.random.key(0), 3)
+    noise = draw_noise(settings, count, jnp.float32(1), keys)
+    return loss(game, settings, params, games, noise, jnp.ones(count, bool))[0]
 
 
 def _reinforce(

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
 from jaxcomm.agents import channel
-from jaxcomm.agents.dropout import Dropout
 from jaxcomm.agents.interface import Emit, Message, Network, Readings, Tokens
+from jaxcomm.agents.randomness import Dropout, Seed
 from jaxcomm.agents.recurrent import RecurrentListener, RecurrentSpeaker
 from jaxcomm.agents.transformer import TransformerListener, TransformerSpeaker
 from jaxcomm.errors import require
@@ -26,7 +26,7 @@ def init(game: Game, settings: Settings, games: Batch, key: PRNGKeyArray) -> Par
     speaker_key, listener_key = jax.random.split(key)
     cues = blank(settings, games)
     speaker = Speaker(game, settings).init(speaker_key, games, channel.sampled, cues, None)
-    listener = Listener(game, settings).init(listener_key, games, cues, None)
+    listener = Listener(game, settings).init(listener_key, games, cues, None, False)
     return {"speaker": speaker["params"], "listener": listener["params"]}
 
 
@@ -57,11 +57,20 @@ def listen(
     games: Batch,
     message: Message,
     key: PRNGKeyArray | None = None,
+    last_only: bool = False,
 ) -> tuple[Any, Readings]:
     """The listener's output at each of its readings, on axis 1. A key switches dropout on."""
     with jax.default_matmul_precision(settings.precision):
         listener: Any = Listener(game, settings)
-        return listener.apply({"params": params["listener"]}, games, message, key)
+        return listener.apply({"params": params["listener"]}, games, message, key, last_only)
+
+
+def answer(game: Game, settings: Settings, params: Params, games: Batch, reading: Any) -> Any:
+    """The listener's output for any reading, whether or not a message leads to it."""
+    net = _network(settings, settings.listener_width, settings.listener_layers, None)
+    with jax.default_matmul_precision(settings.precision):
+        own = {"params": params["listener"]["game"]}
+        return _GameCode(game.listener_output).apply(own, games, reading, net)
 
 
 class Speaker(nn.Module):
@@ -97,7 +106,7 @@ class Listener(nn.Module):
 
     @nn.compact
     def __call__(
-        self, games: Batch, message: Message, key: PRNGKeyArray | None
+        self, games: Batch, message: Message, key: PRNGKeyArray | None, last_only: bool
     ) -> tuple[Any, Readings]:
         settings, whole = self.settings, self.game.attends_to_message
         net = _network(settings, settings.listener_width, settings.listener_layers, key)
@@ -115,9 +124,13 @@ class Listener(nn.Module):
                 settings.listener, *sizes, settings.fixed_length, name="agent"
             )
         readings = agent(message)
+        if last_only:
+            readings = jax.tree.map(
+                lambda each: channel.at_end(each, message, settings.fixed_length), readings
+            )
 
         # Mapping over readings alone leaves the listener's own input embedded just once.
-        def answer(content: Any) -> Any:
+        def output(content: Any) -> Any:
             return self.game.listener_output(games, content, net)
 
         at_each_reading = nn.vmap(
@@ -127,7 +140,7 @@ class Listener(nn.Module):
             in_axes=1,
             out_axes=1,
         )
-        return at_each_reading(answer, name="game")(readings.content), readings
+        return at_each_reading(output, name="game")(readings.content), readings
 
 
 class _GameCode(nn.Module):
@@ -140,7 +153,11 @@ class _GameCode(nn.Module):
         return self.method(*args)
 
 
+def seed_of(key: PRNGKeyArray) -> Seed:
+    """A key's own bits are already random, so they serve as a seed without a further draw."""
+    return jax.random.key_data(key)[0]
+
+
 def _network(settings: Settings, width: int, depth: int, key: PRNGKeyArray | None) -> Network:
-    # A key's own bits are already random, so they can seed dropout without a further draw.
-    dropout = Dropout(settings.dropout, None if key is None else jax.random.key_data(key)[0])
+    dropout = Dropout(settings.dropout, None if key is None else seed_of(key))
     return Network(width, depth, settings.heads, settings.feed_forward, dropout, key)

@@ -36,7 +36,7 @@ class RunPerCore:
     workers: int
     donates: ClassVar[bool] = False
 
-    def compile(self, function: Function) -> Function:
+    def __call__(self, function: Function) -> Function:
         return jax.jit(function)
 
     def waves(self, most_runs: int) -> tuple[int, int]:
@@ -61,7 +61,7 @@ class Vectorised:
     workers: ClassVar[int] = 1
     donates: ClassVar[bool] = True
 
-    def compile(self, function: Function) -> Function:
+    def __call__(self, function: Function) -> Function:
         """The function over a group. Its first argument's buffers are reused for the result."""
         sharded = jax.shard_map(
             jax.vmap(function),
@@ -139,4 +139,4 @@ def stack(runs: Sequence[Any]) -> Any:
 
 def unstack(stacked: Any) -> list[Any]:
     leaves, structure = jax.tree.flatten(stacked)
-    return [structure.unflatten(run) for run in zip(*leaves, strict=True)]
+    return [jax.tree.unflatten(structure, run) for run in zip(*leaves, strict=True)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import flax.serialization
@@ -10,6 +11,7 @@ import numpy as np
 import optax
 from jaxtyping import Float
 
+from jaxcomm.errors import require
 from jaxcomm.games.protocol import Game
 from jaxcomm.games.sampling import Games
 from jaxcomm.settings import Settings
@@ -21,6 +23,8 @@ from jaxcomm.training.run import Best, RunState, init
 
 History = Float[np.ndarray, "epoch split measure"]
 """`MEASURES` on the training and validation splits, and NaN where there was no validation."""
+
+_jit_unoptimised = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
 
 NO_HISTORY = np.zeros((0, 2, len(MEASURES)), np.float32)
 
@@ -63,10 +67,19 @@ class Progress:
         return self.state.best.params
 
 
+def initialiser(game: Game) -> Any:
+    """`run.init`, jitted. It runs once a seed, so optimising it would take longer than it saves."""
+    return compiled(init, game, _jit_unoptimised)
+
+
 def fresh(game: Game, plan: Plan, sample: Games, speaker: Params | None = None) -> Progress:
     """A run before its first epoch, with a given speaker if there is one."""
-    state = jax.device_get(compiled(init, game)(plan.settings, sample, np.uint32(plan.seed)))
+    state = jax.device_get(initialiser(game)(plan.settings, sample, np.uint32(plan.seed)))
     if speaker is not None:
+        require(
+            jax.tree.map(np.shape, speaker) == jax.tree.map(np.shape, state.params["speaker"]),
+            "the changed settings do not fit the frozen speaker's parameters",
+        )
         state = state._replace(params=state.params | {"speaker": speaker})
     return Progress(state, NO_HISTORY)
 

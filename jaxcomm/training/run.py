@@ -15,7 +15,7 @@ from jaxcomm.training.objective import MEASURES
 from jaxcomm.training.pair import Params
 
 MOST_EPOCHS_AT_ONCE = 64
-_VALIDATION_BATCH = 256
+_VALIDATION_BATCH = 128
 
 Measures = Float[Array, " measure"]
 
@@ -73,8 +73,8 @@ def epoch(
     heat = temperature(settings, state.epoch)
 
     def step(carry: tuple[Params, Any], inputs: tuple[Array, ...]) -> tuple[Any, Measures]:
-        (params, adam), (rows, real, key) = carry, inputs
-        noise = objective.draw_noise(settings, len(rows), heat, key)
+        (params, adam), (rows, real, keys) = carry, inputs
+        noise = objective.draw_noise(settings, len(rows), heat, keys)
         (loss, played), gradient = jax.value_and_grad(objective.loss, argnums=2, has_aux=True)(
             game, settings, params, _take(games, rows), noise, real
         )
@@ -82,7 +82,7 @@ def epoch(
         totals = (played.measures * real).sum(axis=1).at[0].set(loss * real.sum())
         return (optax.tree.add_scale(params, -settings.learning_rate, direction), adam), totals
 
-    keys = jax.random.split(noise_key, len(rows))
+    keys = jax.random.split(noise_key, (len(rows), 3))
     (params, adam), totals = jax.lax.scan(step, (state.params, state.adam), (rows, real, keys))
     finite = jnp.isfinite(totals).all() & jnp.isfinite(ravel_pytree(params)[0]).all()
     state = state._replace(params=params, adam=adam, epoch=state.epoch + 1, diverged=~finite)
@@ -122,7 +122,10 @@ def advance(
         # A loop that runs at most once: under vmap, a cond would validate in every epoch.
         _, validated = jax.lax.while_loop(
             lambda due_and_result: due_and_result[0],
-            lambda _: (False, validate(game, settings, state.params, data["validation"])),
+            lambda _: (
+                jnp.array(False),
+                validate(game, settings, state.params, data["validation"]),
+            ),
             (scheduled | (state.epoch == last_epoch), unmeasured),
         )
         # An unscheduled last validation leaves no trace, so that extending a run changes nothing.

@@ -1,0 +1,166 @@
+"""Time one training job: start-up, peak memory and steady state, beside the machine's ceiling.
+
+    python benchmarks/training.py [--peer COMMAND] concept --split to-generic --seeds 5
+
+Everything from the game's name on is as for `jaxcomm train`. A peer's command must train the same
+game on one thread, and print a line that starts with "epoch" after each epoch. One copy of it runs
+on every core, which is the peer at its best.
+"""
+
+import argparse
+import math
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+
+import jax
+import jax.extend
+import jax.numpy as jnp
+
+import jaxcomm
+from jaxcomm.cli import flags
+from jaxcomm.cli.train import TrainFlags
+from jaxcomm.jobs.options import divide
+from jaxcomm.training import objective, pair, placement
+
+
+def watch(command: list[str], lines: int, **environment: str) -> tuple[list[float], float]:
+    """The seconds at which a command prints its first "epoch" lines, and its peak memory in GB."""
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        command, stdout=subprocess.PIPE, env=os.environ | environment, start_new_session=True
+    )
+    try:
+        epochs = (line for line in process.stdout if line.startswith(b"epoch"))
+        times = [time.perf_counter() - started for _ in islice(epochs, lines)]
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)
+    usage = os.wait4(process.pid, 0)[2]
+    if len(times) < lines:
+        sys.exit(f"{shlex.join(command)} ended before it had printed {lines} epochs")
+    return times, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def start_up(job: list[str], scratch: str) -> None:
+    for cache in ("cold", "warm"):
+        command = [sys.executable, "-m", "jaxcomm", "train", *job, "--out", f"{scratch}/{cache}"]
+        (seconds,), memory = watch(command, 1, JAX_COMPILATION_CACHE_DIR=f"{scratch}/cache")
+        print(f"first epoch ends, {cache} cache: {seconds:.1f} s, {memory:.2f} GB at peak")
+
+
+class Done(Exception):
+    """Ends a job before its final evaluation."""
+
+
+def steady_state(game, seeds: int, settings: dict, seconds: float, scratch: str) -> float:
+    """Seconds for one epoch of one run, with data generation, validation and checkpoints."""
+
+    def timed(name: str, seeds: int, epochs: int) -> float:
+        def stop_at_end(report: jaxcomm.EpochReport) -> None:
+            if not report.epochs_left:
+                raise Done
+
+        started, out = time.perf_counter(), f"{scratch}/{name}"
+        with suppress(Done):
+            jaxcomm.train(
+                game, seeds=seeds, epochs=epochs, out=out, callback=stop_at_end, **settings
+            )
+        return (time.perf_counter() - started) / seeds / epochs
+
+    timed("compile", seeds, 1)
+    every = game.defaults.updated(divide(settings)[0]).validate_every
+    epochs = every * math.ceil(seconds / seeds / timed("estimate", seeds, 2) / every)
+    return timed("steady", seeds, epochs)
+
+
+def peer_epoch(command: str, epochs: int) -> float:
+    """Seconds for one epoch of one of the peer's runs, with a process on every core."""
+    copies = placement.cores()
+    with ThreadPoolExecutor(copies) as pool:
+        # The last epoch is not timed, so that every copy has company while it is.
+        runs = pool.map(lambda _: watch(shlex.split(command), epochs + 2)[0], range(copies))
+        return 1 / sum(epochs / (times[-2] - times[0]) for times in runs)
+
+
+def product_rate() -> float:
+    """The machine's float32 operations a second in large matrix products."""
+    size = 1024 if jax.default_backend() == "cpu" else 8192
+    matrix, product = jnp.ones((size, size)), jax.jit(lambda x: jnp.dot(x, x, precision="float32"))
+
+    def seconds() -> float:
+        started = time.perf_counter()
+        product(matrix).block_until_ready()
+        return time.perf_counter() - started
+
+    return jax.local_device_count() * 2 * size**3 / min(seconds() for _ in range(30))
+
+
+def product_operations(jaxpr) -> int:
+    total = 0
+    for equation in jaxpr.eqns:
+        if equation.primitive.name == "dot_general":
+            (summed, _), _ = equation.params["dimension_numbers"]
+            terms = math.prod(equation.invars[0].aval.shape[axis] for axis in summed)
+            total += 2 * terms * equation.outvars[0].aval.size
+        inner = sum(map(product_operations, jax.extend.core.jaxprs_in_params(equation.params)))
+        total += inner * equation.params.get("length", 1)
+    return total
+
+
+def epoch_operations(game, settings: jaxcomm.Settings) -> tuple[int, int]:
+    """An epoch's steps, and the operations in their matrix products, validation left out."""
+    games = game.generate(0)["train"]
+    batch = {name: jnp.asarray(array[: settings.batch_size]) for name, array in games.items()}
+    gradient = jax.grad(partial(objective.trial_loss, game, settings))
+    params = jax.eval_shape(lambda: pair.init(game, settings, batch, jax.random.key(0)))
+    steps = math.ceil(len(games["meanings"]) / len(batch["meanings"]))
+    return steps, steps * product_operations(jax.make_jaxpr(gradient)(params, batch).jaxpr)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--peer", help="the peer's command line")
+    parser.add_argument("--peer-epochs", type=int, default=5, help="the peer's epochs to time")
+    parser.add_argument("--seconds", type=float, default=30, help="about how long to time the job")
+    parser.add_argument("--skip-start-up", action="store_true", help="time the steady state alone")
+    parser.add_argument("job", nargs=argparse.REMAINDER, help="a game and its flags")
+    arguments = parser.parse_args()
+    job = arguments.job or ["concept", "--seeds", "5"]
+    with tempfile.TemporaryDirectory() as scratch:
+        game, train_flags, settings = flags.parse("train", [*job, "--out", scratch], TrainFlags)
+        print(f"jaxcomm train {shlex.join(job)}")
+        if not arguments.skip_start_up:
+            start_up(job, scratch)  # before this process takes an accelerator for itself
+        ours = steady_state(game, train_flags.seeds, settings, arguments.seconds, scratch)
+    steps, operations = epoch_operations(game, game.defaults.updated(divide(settings)[0]))
+    rate, device = product_rate(), jax.devices()[0].device_kind
+
+    def show(label: str, seconds: float, remark: str) -> None:
+        print(
+            f"{label}: {seconds:.4g} s an epoch, {1000 * seconds / steps:.3g} ms a step; {remark}"
+        )
+
+    show("steady state, for each run", ours, f"{device}, {placement.cores()} cores")
+    floor = operations / rate
+    show(
+        f"matrix products at {rate / 1e9:.0f} GFLOP/s",
+        floor,
+        f"we reach {floor / ours:.0%} of that",
+    )
+    if arguments.peer:
+        theirs = peer_epoch(arguments.peer, arguments.peer_epochs)
+        show("peer on every core", theirs, f"we are {theirs / ours:.1f} times as fast")
+
+
+if __name__ == "__main__":
+    main()
