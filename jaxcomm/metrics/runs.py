@@ -64,11 +64,15 @@ class Runs(Generic[Case]):
     def gather(self, values: Sequence[float]) -> Score:
         return np.array(values, float) if self.has_axis else values[0]
 
+    def locate(self, note: str, *runs: int) -> str:
+        """Say which runs a note is about, unless there is only one."""
+        label = "runs" if len(runs) > 1 else "run"
+        return f"{label} {', '.join(map(str, runs))}: {note}" if len(self.cases) > 1 else note
+
     def warn(self, notes: Iterable[str | None], stacklevel: int = 3) -> None:
         for run, note in enumerate(notes):
             if note:
-                where = f"run {run}: " if self.has_axis else ""
-                warnings.warn(where + note, MetricWarning, stacklevel=stacklevel)
+                warnings.warn(self.locate(note, run), MetricWarning, stacklevel=stacklevel)
 
     def score(self, name: str, metric: Callable[..., float]) -> Score:
         values, notes = zip(*(attempt(name, metric, *case) for case in self.cases), strict=True)

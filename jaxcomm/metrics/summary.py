@@ -1,6 +1,6 @@
 """Every metric that applies to a set of arrays, in one call."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,15 @@ from jaxcomm.metrics.groups import WHOLE_MESSAGE_METRICS, grouped
 from jaxcomm.metrics.information import entropy_of, nmi_of
 from jaxcomm.metrics.kobrock import NO_EOS, kobrock_topsim_of
 from jaxcomm.metrics.phrases import concatenation_share_of
-from jaxcomm.metrics.runs import Data, attempt, defined_if, message_runs, paired_runs, same_games
+from jaxcomm.metrics.runs import (
+    Data,
+    Score,
+    attempt,
+    defined_if,
+    message_runs,
+    paired_runs,
+    same_games,
+)
 from jaxcomm.metrics.topography import EXACT_ROWS, TopsimSettings, chance_of, topsim_of
 from jaxcomm.metrics.usage import length_of, novelty_of, reuse_of, with_seen
 
@@ -43,9 +51,9 @@ OPTIONAL_ARRAYS = {
 
 @dataclass(frozen=True)
 class Measurement:
-    """One run's values by metric name, and a note for each that is undefined or a sample."""
+    """Values by metric name, and a note for each that is undefined or a sample."""
 
-    values: dict[str, float]
+    values: dict[str, Score]
     notes: tuple[str, ...]
 
 
@@ -59,8 +67,8 @@ def measure(
     exact_rows: int | None = EXACT_ROWS,
     permutations: int = 0,
     seed: int = 0,
-) -> list[Measurement]:
-    """Every metric that the arrays allow, for each run. Notes take the place of warnings.
+) -> Measurement:
+    """Every metric that the arrays allow. Notes take the place of warnings.
 
     Only `messages` is required. `seen` holds the messages that reuse and novelty compare with.
     With `permutations`, topsim gets its baseline.
@@ -98,10 +106,15 @@ def measure(
         yield from _concatenations(arrays)
 
     results = [list(entries(run, case)) for run, case in enumerate(runs.cases)]
-    return [
-        Measurement({name: value for name, value, _ in result}, tuple(n for _, _, n in result if n))
-        for result in results
-    ]
+    values = pd.DataFrame([{name: value for name, value, _ in result} for result in results])
+    noted: dict[str, list[int]] = {}
+    for run, result in enumerate(results):
+        for note in filter(None, (note for _, _, note in result)):
+            noted.setdefault(note, []).append(run)
+    return Measurement(
+        {str(name): runs.gather(column.tolist()) for name, column in values.items()},
+        tuple(runs.locate(note, *where) for note, where in noted.items()),
+    )
 
 
 def summarise(
@@ -111,25 +124,19 @@ def summarise(
 
     `topsim_sampled` is 1 where topsim is a sample, which it is past 10,000 distinct rows.
     """
-    rows = [
-        (run, split, metric, value)
-        for split, transcript in transcripts.items()
-        for run, measurement in enumerate(
-            measure(
-                transcript,
-                seen=[transcripts[name]["messages"] for name in seen_before(split, transcripts)],
-                eos=eos,
-                distance=distance,
-                exact_rows=SUMMARY_EXACT_ROWS,
-            )
+    rows = []
+    for split, transcript in transcripts.items():
+        seen = [transcripts[name]["messages"] for name in seen_before(split, transcripts)]
+        measurement = measure(
+            transcript, seen=seen, eos=eos, distance=distance, exact_rows=SUMMARY_EXACT_ROWS
         )
-        for metric, value in measurement.values.items()
-    ]
+        for metric, values in measurement.values.items():
+            rows += [(run, split, metric, value) for run, value in enumerate(np.atleast_1d(values))]
     table = pd.DataFrame(rows, columns=["run", "split", "metric", "value"])
     return table.sort_values("run", kind="stable", ignore_index=True)
 
 
-def seen_before(split: str, splits: Sequence[str] | Mapping[str, Any]) -> list[str]:
+def seen_before(split: str, splits: Container[str]) -> list[str]:
     """The splits whose messages count as known when this one is measured."""
     return [] if split in SEEN_SPLITS else [name for name in SEEN_SPLITS if name in splits]
 

@@ -1,0 +1,91 @@
+"""NumPy archives and run folders."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from jaxcomm.corpora.cells import Column, read_messages
+from jaxcomm.corpora.columns import keep_fixed
+from jaxcomm.corpora.corpus import AUTO, Choices, Corpus, assemble
+from jaxcomm.errors import InputError, require
+from jaxcomm.metrics.runs import looks_one_hot
+from jaxcomm.metrics.summary import OPTIONAL_ARRAYS, seen_before
+from jaxcomm.store.folder import RunFolder
+
+
+def read_npz(path: Path, choices: Choices) -> Corpus:
+    choices.refuse("an .npz file", "header")
+    notes: list[str] = []
+    with np.load(path) as stored:
+
+        def load(name: str) -> np.ndarray:
+            try:
+                array = np.asarray(stored[name])
+            except ValueError as error:
+                problem = "is damaged"
+                if "pickle" in str(error):
+                    problem = "is pickled, and so is not loaded: pad it to a rectangular array"
+                raise InputError(f"{name!r} {problem}") from None
+            require(array.ndim and array.dtype.kind in "biufSU", f"{name!r} is not a table")
+            return array.astype(str) if array.dtype.kind == "S" else array
+
+        def joined(names: list[str]) -> np.ndarray:
+            parts = [part[:, None] if part.ndim == 1 else part for part in map(load, names)]
+            same = len({part.shape[:-1] for part in parts}) == 1
+            require(same, f"{', '.join(names)} differ in their number of games")
+            return np.concatenate(parts, axis=-1)
+
+        picked = choices.pick_all(stored.files, notes)
+        require(len(picked["messages"]) == 1, "--messages takes one array of an .npz file")
+        arrays: dict = {"messages": load(picked["messages"][0])}
+        if picked["meanings"]:
+            fixed = joined(picked["fixed"]) if picked["fixed"] else None
+            arrays["meanings"] = keep_fixed(joined(picked["meanings"]), fixed)
+            if picked["context"]:
+                arrays["context"] = load(picked["context"][0])
+        # A run folder's split brings more. In other files these names could mean anything.
+        if {"messages", "meanings", "loss", "accuracy", "length"} <= set(stored.files):
+            others = set(stored.files) & set(OPTIONAL_ARRAYS) - {"context"}
+            arrays |= {name: load(name) for name in others}
+    arrays["messages"] = _symbols(arrays, choices, notes)
+    return assemble(arrays, choices.eos, notes)
+
+
+def _symbols(arrays: dict, choices: Choices, notes: list[str]) -> np.ndarray | list[tuple]:
+    messages = arrays["messages"]
+    if messages.dtype.kind == "U" and messages.ndim == 1:
+        cells = Column("messages", messages.tolist(), range(1, len(messages) + 1))
+        return read_messages(cells, choices.symbols, notes)
+    choices.refuse("an array of symbols", "symbols")
+    # The third axis is the vocabulary unless the meanings show that the first is runs.
+    vector_axes = max(np.ndim(arrays.get("meanings", ())), 2) + 1
+    numeric = messages.dtype.kind != "U"
+    if numeric and messages.ndim == vector_axes and looks_one_hot(messages.astype(np.float32)):
+        notes.append("the messages are vectors over the vocabulary; each is read as its argmax")
+        return messages.argmax(-1)
+    require(messages.ndim <= 3, f"the messages have shape {list(messages.shape)}")
+    if messages.ndim == 3:
+        notes.append(f"the messages, of shape {list(messages.shape)}, are [run, game, position]")
+    return messages
+
+
+def read_run(path: Path, choices: Choices) -> Corpus:
+    choices.refuse("a run folder", "messages", "meanings", "context", "fixed", "symbols", "header")
+    folder = RunFolder(path)
+    distance = folder.config["game"]["meaning_distance"]
+    split = choices.split or "test"
+    transcript = folder.transcript(split)
+    stored = len(transcript["messages"])
+    runs = folder.runs[["run", "seed", "status"]][:stored]
+    require(len(runs) == stored, f"runs.csv lists {len(runs)} runs, and the messages {stored}")
+
+    notes = [f"the {split} split; --split chooses from {', '.join(folder.splits)}"]
+    for run, seed, status in runs.itertuples(index=False):
+        if status == "diverged":
+            notes.append(f"run {run} (seed {seed}) diverged, and is left out")
+        elif status == "training":
+            notes.append(f"run {run} (seed {seed}) has trained on since its messages were stored")
+    seen = [folder.transcript(name)["messages"] for name in seen_before(split, folder.splits)]
+    corpus = Corpus(transcript, folder.eos, tuple(notes), distance, tuple(seen), runs)
+    return corpus if choices.eos == AUTO else replace(corpus, eos=choices.eos)

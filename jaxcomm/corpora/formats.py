@@ -1,0 +1,114 @@
+"""Telling which kind of file a path is, and handing it to that reader."""
+
+import zipfile
+import zlib
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import get_args
+
+from jaxcomm.corpora.arrays import read_npz, read_run
+from jaxcomm.corpora.corpus import AUTO, Choices, Corpus, Symbols
+from jaxcomm.corpora.delimited import find_header, read_table
+from jaxcomm.corpora.egg import read_interaction
+from jaxcomm.corpora.lines import read_json_lines, read_text
+from jaxcomm.corpora.torch_file import pickle_name, unpickle
+from jaxcomm.errors import InputError, require
+from jaxcomm.metrics.coding import Symbol
+
+Names = str | Sequence[str] | None
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+
+
+def read(
+    path: str | PathLike[str],
+    *,
+    messages: Names = None,
+    meanings: Names = None,
+    context: Names = None,
+    fixed: Names = None,
+    eos: Symbol | None = AUTO,
+    symbols: Symbols | None = None,
+    header: bool = True,
+    split: str | None = None,
+) -> Corpus:
+    """Read a run folder, an EGG log, .npz, CSV, TSV, JSON Lines, or text with a message a line.
+
+    `messages`, `meanings` and `context` name columns, keys or arrays; `meanings=()` says that
+    there are none. `fixed` names 0/1 flags for the attributes that a meaning specifies. `eos`
+    ends a message, or is None. `symbols` says whether text is read by "letters" or by "words".
+    Without a `header`, columns are called "1", "2" and so on. `split` is for run folders.
+
+    Whatever is left out is taken from the file. If the file leaves it in doubt, an `InputError`
+    says what to pass.
+    """
+    path = Path(path).expanduser()
+    require(symbols in (None, *get_args(Symbols)), f"symbols are letters or words, not {symbols!r}")
+    choices = Choices(
+        _names(messages),
+        _names(meanings),
+        _names(context),
+        _names(fixed),
+        eos,
+        symbols,
+        header,
+        split,
+    )
+    require(path.exists(), f"{path} does not exist")
+    if path.is_dir():
+        return read_run(path, choices)
+    try:
+        choices.refuse("a file, only to a run folder", "split")
+        return _read_file(path, choices)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _names(names: Names) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    return (str(names),) if isinstance(names, str | int) else tuple(map(str, names))
+
+
+def _read_file(path: Path, choices: Choices) -> Corpus:
+    with path.open("rb") as stream:
+        start = stream.read(4)
+        if start.startswith(b"\x80"):
+            stream.seek(0)
+            unpickle(stream)  # to name the first class that it would have run
+            raise InputError(
+                "it is a bare pickle, or from PyTorch before 1.6: save it again with torch.save"
+            )
+    if start == b"PK\x03\x04":
+        return _read_archive(path, choices)
+
+    unreadable = "it is not UTF-8 text, an .npz file or an EGG log; save text as UTF-8"
+    try:
+        text = path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(unreadable) from None
+    require("\0" not in text, unreadable)
+    require(text.strip(' \t\n,;|"'), "it is empty")
+    suffix = path.suffix.lower()
+    if suffix in JSON_SUFFIXES or text.lstrip().startswith('{"'):
+        return read_json_lines(text, choices)
+    named = choices.messages or choices.meanings or not choices.header
+    if suffix in TABLE_SUFFIXES or named or find_header(text.lstrip().partition("\n")[0], choices):
+        return read_table(text, choices)
+    return read_text(text, choices)
+
+
+def _read_archive(path: Path, choices: Choices) -> Corpus:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if name := pickle_name(archive):
+                return read_interaction(archive, name, choices)
+            require(
+                all(name.endswith(".npy") for name in archive.namelist()),
+                "it is an archive, but not an .npz file or an EGG log; save a spreadsheet as CSV",
+            )
+        return read_npz(path, choices)
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
+        raise InputError("the archive is damaged or cut short") from None

@@ -1,0 +1,173 @@
+"""EGG logs, NumPy archives and run folders."""
+
+import io
+import json
+import pickle
+import sys
+import zipfile
+from collections import OrderedDict
+from fractions import Fraction
+from types import ModuleType
+from unittest import mock
+
+import numpy as np
+import pytest
+
+from jaxcomm import corpora, metrics
+from jaxcomm.cli import main
+
+MEANINGS = np.array([[0, 0], [0, 1], [1, 0], [1, 2]])
+MESSAGES = np.array([[1, 3, 0], [1, 4, 0], [2, 3, 0], [2, 0, 0]])
+
+
+class Storage(list):
+    """What the pickle holds in place of a tensor's bytes."""
+
+
+def one_hot(objects, values=3):
+    return np.eye(values, dtype=np.float32)[objects].reshape(*np.shape(objects)[:-1], -1)
+
+
+@pytest.fixture
+def egg_log(tmp_path):
+    """Write arrays in `torch.save`'s layout, with stand-ins for the classes that it names."""
+    names = ("egg", "egg.core", "egg.core.interaction", "torch", "torch._utils")
+    modules = {name: ModuleType(name) for name in names}
+
+    def named(module, name):
+        setattr(modules[module], name, type(name, (), {"__module__": module}))
+        return getattr(modules[module], name)
+
+    interaction = named("egg.core.interaction", "Interaction")
+    rebuild = named("torch._utils", "_rebuild_tensor_v2")
+    kinds = {"f": named("torch", "FloatStorage"), "i": named("torch", "LongStorage")}
+
+    def save(offset=0, **fields):
+        path, stream, storages = tmp_path / "interaction_gpu0", io.BytesIO(), []
+
+        class Writer(pickle.Pickler):
+            def persistent_id(self, value):
+                return tuple(value) if isinstance(value, Storage) else None
+
+            def reducer_override(self, value):
+                if not isinstance(value, np.ndarray):
+                    return NotImplemented
+                # Column-major, so that a reader which ignored strides would get it wrong.
+                array = np.asfortranarray(value, "<f4" if value.dtype.kind == "f" else "<i8")
+                storage = Storage(
+                    ["storage", kinds[array.dtype.kind], str(len(storages)), "cuda:0"]
+                )
+                storages.append(array.tobytes("F"))
+                strides = tuple(stride // array.itemsize for stride in array.strides)
+                return rebuild, (storage, offset, array.shape, strides, False, OrderedDict())
+
+        log = interaction()
+        vars(log).update(fields)
+        with mock.patch.dict(sys.modules, modules):
+            Writer(stream, protocol=2).dump(log)
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("archive/data.pkl", stream.getvalue())
+            for key, data in enumerate(storages):
+                archive.writestr(f"archive/data/{key}", data)
+        return path
+
+    return save
+
+
+def test_a_concept_games_log_gives_concepts_and_contexts(egg_log):
+    objects = np.array([[[0, 1], [0, 2], [1, 1], [2, 0]], [[2, 1], [2, 1], [2, 0], [0, 1]]])
+    labels = np.array([[1.0, 1, 0, 0]] * 2)
+    path = egg_log(
+        sender_input=one_hot(objects),
+        labels=labels,
+        message=np.eye(5)[[[1, 0, 4, 0], [3, 2, 1, 0]]],
+    )
+    corpus = corpora.read(path)
+    assert corpus.meanings.tolist() == [[0, -1], [2, 1]]
+    assert corpus.arrays["context"].tolist() == [0, 1]
+    assert corpus.arrays["targets"].tolist() == objects[:, :2].tolist()
+    assert corpus.measure().values["length"] == 2
+
+
+def test_other_egg_logs(egg_log, refused):
+    path = egg_log(sender_input=one_hot(MEANINGS), message=MESSAGES, aux_input={"c": MEANINGS + 1})
+    corpus = corpora.read(path)
+    assert (corpus.meanings == MEANINGS).all() and (corpus.messages == MESSAGES).all()
+    assert (corpora.read(path, meanings="aux_input.c").meanings == MEANINGS + 1).all()
+
+    single = corpora.read(egg_log(sender_input=None, message=np.eye(3)[[0, 2]]))
+    assert (single.messages.tolist(), single.eos, single.meanings) == ([[0], [2]], None, None)
+    assert "--eos" in refused(egg_log(message=MESSAGES[:, ::-1]))
+    assert "--meanings" in refused(egg_log(sender_input=np.ones((4, 2, 3)), message=MESSAGES))
+
+
+def test_broken_egg_logs(egg_log, refused):
+    assert "3 meanings but 4" in refused(egg_log(sender_input=MEANINGS[:3], message=MESSAGES))
+    assert "damaged" in refused(egg_log(offset=1, message=MESSAGES))
+    path = egg_log(message=MESSAGES)
+    path.write_bytes(path.read_bytes()[:-30])
+    assert "cut short" in refused(path)
+
+
+def test_a_pickle_that_names_another_class_is_not_run(egg_log, refused, tmp_path):
+    class MakesFolder:
+        def __reduce__(self):
+            return type(tmp_path).mkdir, (tmp_path / "made",)
+
+    assert "'fractions.Fraction'" in refused(egg_log(message=MESSAGES, aux=Fraction(1, 2)))
+    (tmp_path / "bare.pkl").write_bytes(pickle.dumps(MakesFolder()))
+    assert "which is not loaded" in refused(tmp_path / "bare.pkl")
+    assert not (tmp_path / "made").exists()
+
+
+def test_npz(tmp_path, measured, refused):
+    def saved(**arrays):
+        np.savez(tmp_path / "a.npz", **arrays)
+        return tmp_path / "a.npz"
+
+    topsim = metrics.topsim(MEANINGS, MESSAGES)
+    assert measured(saved(meanings=MEANINGS, messages=MESSAGES))["topsim"] == topsim
+    assert measured(saved(meanings=MEANINGS, messages=np.eye(5)[MESSAGES]))["topsim"] == topsim
+    assert measured(saved(meanings=MEANINGS, messages=[MESSAGES] * 2))["topsim"] == [topsim] * 2
+    path = saved(a=MEANINGS[:, 0], b=["x", "y", "x", "z"], said=["ac", "ad", "bc", "b"])
+    assert measured(path, "--messages", "said", "--meanings", "a", "b")["topsim"] == topsim
+    assert "--messages" in refused(path)
+    assert "3 meanings but 4" in refused(saved(meanings=MEANINGS[:3], messages=MESSAGES))
+    assert "pickled" in refused(saved(messages=np.array([[1], [1, 2]], object)))
+
+
+@pytest.fixture
+def run_folder(tmp_path):
+    """Three runs whose test messages have lengths 1, 2 and 3. The last has diverged."""
+    game = {"name": "concept", "settings": {}, "meaning_distance": "hausdorff"}
+    config = {"jaxcomm_format": 1, "game": game, "settings": {"fixed_length": False}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "runs.csv").write_text(
+        "run,seed,epoch,best_epoch,status\n0,5,9,9,finished\n1,6,9,9,stopped\n2,7,3,3,diverged\n"
+    )
+    (tmp_path / "messages").mkdir()
+    meanings = np.stack([[[0, -1], [0, 1], [-1, 0], [1, 0]]] * 3)
+    test = (
+        np.stack([[[1, 3, 1], [1, 4, 1], [2, 3, 1], [2, 3, 1]]] * 3) * np.tri(3, dtype=int)[:, None]
+    )
+    for split, messages in {"train": np.stack([MESSAGES] * 3), "test": test}.items():
+        np.savez(tmp_path / "messages" / f"{split}.npz", messages=messages, meanings=meanings)
+    return tmp_path
+
+
+def test_a_run_folder_gives_a_value_a_run_by_its_own_conventions(run_folder, measured, refused):
+    values = measured(run_folder)
+    assert (values["seed"], values["status"][2]) == ([5, 6, 7], "diverged")
+    assert (values["length"], values["reuse"]) == ([1, 2, None], [0.5, 1, None])
+    meanings = corpora.read(run_folder).meanings[0]
+    topsim = metrics.topsim(meanings, MESSAGES, distance="hausdorff")
+    assert topsim != metrics.topsim(meanings, MESSAGES)
+    assert measured(run_folder, "--split", "train")["topsim"] == [topsim, topsim, None]
+    assert "choose from train, test" in refused(run_folder, "--split", "dev")
+
+
+def test_a_diverged_run_is_named_and_left_out_of_the_mean(run_folder, capsys):
+    assert main(["metrics", str(run_folder)]) == 0
+    output = capsys.readouterr()
+    assert "run 2 (seed 7) diverged" in output.err
+    assert ["length", "1.500000", "0.500000", "2"] in map(str.split, output.out.splitlines())

@@ -1,0 +1,208 @@
+"""Input forms, warnings, sampling and the metrics that have answers worked out by hand."""
+
+import doctest
+import importlib
+import pkgutil
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cityblock
+
+from jaxcomm import metrics
+from jaxcomm.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+GRID = np.array(list(product(range(4), repeat=3)))
+COMPOSITIONAL = GRID + np.array([1, 5, 9])
+HOLISTIC = np.random.default_rng(0).permutation(COMPOSITIONAL)
+PAIRED = [metrics.nmi, metrics.topsim, metrics.posdis, metrics.bosdis, metrics.consistency]
+
+
+def noisy(games):
+    random = np.random.default_rng(0)
+    meanings = random.integers(0, 6, (games, 5))
+    return meanings, np.where(random.random(meanings.shape) < 0.7, meanings + 1, 7)
+
+
+def test_docstring_examples():
+    modules = pkgutil.iter_modules(metrics.__path__, "jaxcomm.metrics.")
+    results = [doctest.testmod(importlib.import_module(module.name)) for module in modules]
+    assert sum(result.attempted for result in results) and not any(r.failed for r in results)
+
+
+@pytest.mark.parametrize("metric", PAIRED)
+def test_a_run_axis_gives_each_runs_value(metric):
+    each = [metric(GRID, COMPOSITIONAL), metric(GRID, HOLISTIC)]
+    stacked = np.stack([COMPOSITIONAL, HOLISTIC])
+    assert metric(np.stack([GRID, GRID]), stacked).tolist() == each
+    assert metric(GRID, stacked).tolist() == each
+    ragged = metric([GRID[:40].tolist(), GRID], [HOLISTIC[:40].tolist(), HOLISTIC])
+    assert ragged.tolist() == [metric(GRID[:40], HOLISTIC[:40]), each[1]]
+
+
+@pytest.mark.parametrize("metric", PAIRED)
+def test_labels_words_and_data_frames_are_as_good_as_numbers(metric):
+    named = pd.DataFrame(np.array(["red", "green", "blue", "grey"])[GRID])
+    words = ["".join(chr(ord("a") + symbol) for symbol in message) for message in HOLISTIC]
+    for messages in (words, np.array(words), pd.Series(list(HOLISTIC)), HOLISTIC.astype(float)):
+        assert metric(named, messages) == pytest.approx(metric(GRID, HOLISTIC))
+
+
+def test_an_undefined_value_is_nan_and_the_warning_names_run_and_reason():
+    messages = np.stack([COMPOSITIONAL, np.ones_like(GRID)])
+    with pytest.warns(metrics.MetricWarning, match="run 1: posdis .* no position varies") as caught:
+        assert metrics.posdis(GRID, messages) == pytest.approx([1, np.nan], nan_ok=True)
+    assert caught[0].filename == __file__
+
+
+def test_level_one_concepts_have_no_hausdorff_topsim():
+    concepts = [[0, -1], [1, -1], [-1, 0], [-1, 1]]
+    with pytest.warns(metrics.MetricWarning, match="all meanings are the same distance apart"):
+        assert np.isnan(metrics.topsim(concepts, ["a", "bb", "ab", "c"], distance="hausdorff"))
+
+
+@pytest.mark.parametrize(
+    ("meanings", "messages", "options", "cause"),
+    [
+        (GRID[:5], HOLISTIC, {}, "5 meanings but 64 messages"),
+        ([GRID] * 3, [HOLISTIC] * 2, {}, "3 runs of meanings but 2"),
+        (GRID[None], HOLISTIC, {}, "no run axis"),
+        (GRID, np.eye(13)[HOLISTIC], {}, "argmax"),
+        ([1, 2], [[1.5], [1]], {}, "not 1.5"),
+        ([1, 2], [[1, np.nan], [1, 2]], {}, "not nan"),
+        ([1, 2], [[1], [[2]]], {}, "nested unevenly"),
+        ([[1, 2], [1]], ["a", "b"], {}, "number of attributes"),
+        ([1, np.nan], ["a", "b"], {}, "write -1"),
+        (["x", "y"], ["a", "b"], {"distance": "euclidean"}, "not labels"),
+        (GRID, HOLISTIC, {"distance": "manhattan"}, "choose from hamming"),
+    ],
+)
+def test_bad_input_is_named(meanings, messages, options, cause):
+    with pytest.raises(InputError, match=cause):
+        metrics.topsim(meanings, messages, **options)
+
+
+def test_a_sample_says_so_follows_its_seed_and_is_close():
+    language = noisy(3_000)
+    with pytest.warns(metrics.MetricWarning, match="sample of .* of 4,498,500 pairs"):
+        first, again, other = (metrics.topsim(*language, exact_rows=9, seed=s) for s in (0, 0, 1))
+    assert first == again != other
+    assert first == pytest.approx(metrics.topsim(*language), abs=0.003)
+
+
+def test_repeated_rows_do_not_count_against_exactness():
+    meanings, messages = np.tile(GRID, (1_000, 1)), np.tile(COMPOSITIONAL, (1_000, 1))
+    assert metrics.topsim(meanings, messages, exact_rows=64) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("limit", "distance"),
+    [("topography.MAX_TALLY_CELLS", "euclidean"), ("distances.MAX_TABULATED_MEANINGS", cityblock)],
+)
+def test_costly_distances_are_sampled_unless_that_is_forbidden(limit, distance, monkeypatch):
+    meanings, messages = noisy(200)
+    exact = metrics.topsim(meanings, messages, distance=distance)
+    monkeypatch.setattr(f"jaxcomm.metrics.{limit}", 10)
+    monkeypatch.setattr("jaxcomm.metrics.topography.SAMPLED_PAIRS", 12_000)
+    with pytest.warns(metrics.MetricWarning, match="sample"):
+        assert metrics.topsim(meanings, messages, distance=distance) == pytest.approx(exact, 0.1)
+    assert metrics.topsim(meanings, messages, distance=distance, exact_rows=None) == exact
+
+
+def test_the_baseline_tells_structure_from_mere_consistency():
+    meanings = np.tile(GRID[::4], (20, 1))
+    messages = np.stack([np.tile(code[::4], (20, 1)) for code in (COMPOSITIONAL, HOLISTIC)])
+    baseline = metrics.topsim_baseline(meanings, messages, permutations=39)
+    assert baseline.p_value[0] == 1 / 40
+    assert baseline.p_value[1] > 0.05
+    mantel = metrics.topsim_baseline(meanings, messages[1], permutations=39, shuffle="games")
+    assert mantel.p_value == 1 / 40
+    assert abs(mantel.mean) < 0.01 < baseline.mean[1]
+
+
+def test_breakdowns():
+    meanings = [[0, -1], [1, -1], [0, 0], [0, 0], [0, 1], [0, 1]]
+    messages = ["a", "b", "aa", "ab", "aa", "ab"]
+    levels = metrics.by_level(meanings, messages)
+    assert levels[["level", "games", "length", "nmi"]].values.tolist() == [
+        [1, 2, 1, 1],
+        [2, 4, 2, 0],
+    ]
+    contexts = metrics.by_context(meanings, [[list(m) for m in messages]] * 2, list("xyxyxy"))
+    assert contexts[["run", "context", "games"]].values.tolist() == [
+        [run, context, 3] for run in (0, 1) for context in "xy"
+    ]
+    with pytest.warns(metrics.MetricWarning, match="nmi at context 1 is undefined"):
+        metrics.by_context(meanings, messages, [0, 0, 0, 0, 0, 1])
+
+
+@pytest.mark.parametrize("part_size", [1, 3])
+def test_concatenation_in_the_phrase_book(part_size):
+    book = {
+        (0, -1): "a",
+        (1, -1): "",
+        (-1, 0): "xy",
+        (-1, 1): "z",
+        (0, 0): "xya",
+        (0, 1): "zz",
+        (1, 0): "xy",
+        (2, 0): "bxy",
+    }
+    language = np.repeat(list(book), part_size, axis=1), list(book.values())
+    table = metrics.phrase_book(*language, part_size=part_size).dropna()
+    assert table["concatenated"].tolist() == [True, False]
+    assert metrics.concatenation_share(*language, part_size=part_size) == 0.5
+
+
+NAN = [np.nan] * 3
+CONCATENATIONS = {
+    "concat_game": np.array([[0, 0, 3, 4, -1]]),
+    "concat_loss": np.array([[[1, 2, 4], [1, 7, 4], [2, 1, 3], NAN, NAN]]),
+    "concat_log_prob": -np.array([[[1, 3, 4], [1, 6, 5], [2, 9, 3], NAN, NAN]]),
+}
+
+
+@pytest.mark.parametrize(("parts", "prefix"), [("re-encoded", ""), ("corpus", "corpus_")])
+def test_concatenability_averages_games_and_counts_skipped_cases(parts, prefix):
+    stored = {prefix + name: array for name, array in CONCATENATIONS.items()}
+    assert metrics.concatenability_listener(stored, parts) == [((-1 - 3) / 2 + 1) / 2]
+    assert metrics.concatenability_speaker(stored, parts) == [((-2 - 4) / 2 - 1) / 2]
+    assert metrics.order_sensitivity(stored, parts) == [((2 + 3) / 2 + 2) / 2]
+    assert metrics.order_sensitivity(stored, parts, agent="speaker") == [(1 + 6) / 2]
+    assert metrics.concatenability_skipped(stored, parts) == [1]
+
+
+def test_concatenability_needs_its_arrays():
+    with pytest.raises(InputError, match="corpus_concat_game"):
+        metrics.concatenability_listener(CONCATENATIONS, "corpus")
+
+
+def test_summarise_has_what_applies_and_never_warns(monkeypatch):
+    def split(meanings, messages, loss):
+        losses = np.full((1, len(messages)), loss)
+        return {"meanings": meanings[None], "messages": messages[None], "loss": losses}
+
+    monkeypatch.setattr("jaxcomm.metrics.summary.SUMMARY_EXACT_ROWS", 100)
+    meanings, messages = noisy(2_100)
+    half_new = np.array([messages[0], [9] * 5])
+    table = metrics.summarise(
+        {
+            "train": split(meanings, messages, 0.25) | CONCATENATIONS,
+            "test": split(meanings[:2], half_new, np.nan),
+        },
+        eos=0,
+        distance="hausdorff",
+    )
+    assert list(table) == ["run", "split", "metric", "value"]
+    train, test = (
+        table[table["split"] == name].set_index("metric")["value"] for name in ("train", "test")
+    )
+    assert train["nmi"] == metrics.nmi(meanings, messages)
+    shown = ["loss", "length", "topsim_sampled", "concatenability_listener"]
+    assert train[shown].tolist() == [0.25, 5, 1, -0.5]
+    assert test[["reuse", "novelty", "topsim_sampled"]].tolist() == [0.5, 0.5, 0]
+    assert test[["loss", "topsim"]].isna().all()
+    assert "reuse" not in train and "concatenability_listener" not in test
