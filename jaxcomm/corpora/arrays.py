@@ -1,5 +1,6 @@
 """NumPy archives and run folders."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -75,7 +76,9 @@ def read_run(path: Path, choices: Choices) -> Corpus:
     folder = RunFolder(path)
     distance = folder.config["game"]["meaning_distance"]
     split = choices.split or "test"
-    transcript = folder.transcript(split)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the notes say it once
+        transcript = folder.transcript(split)
+        seen = [folder.transcript(name)["messages"] for name in seen_before(split, folder.splits)]
     stored = len(transcript["messages"])
     runs = folder.runs[["run", "seed", "status"]][:stored]
     require(len(runs) == stored, f"runs.csv lists {len(runs)} runs, and the messages {stored}")
@@ -84,8 +87,7 @@ def read_run(path: Path, choices: Choices) -> Corpus:
     for run, seed, status in runs.itertuples(index=False):
         if status == "diverged":
             notes.append(f"run {run} (seed {seed}) diverged, and is left out")
-        elif status == "training":
-            notes.append(f"run {run} (seed {seed}) has trained on since its messages were stored")
-    seen = [folder.transcript(name)["messages"] for name in seen_before(split, folder.splits)]
+    if not folder.config.get("finished", True):
+        notes.append("the job is unfinished: these messages may be from before it was extended")
     corpus = Corpus(transcript, folder.eos, tuple(notes), distance, tuple(seen), runs)
     return corpus if choices.eos == AUTO else replace(corpus, eos=choices.eos)

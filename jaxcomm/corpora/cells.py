@@ -1,12 +1,13 @@
 """Messages and meanings from cells as people and programs write them."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from jaxcomm.corpora.corpus import Symbols
+from jaxcomm.corpora.corpus import Symbols, fold
 from jaxcomm.errors import InputError
 from jaxcomm.metrics.coding import UNSPECIFIED
 
@@ -63,11 +64,7 @@ def _from_json(value: Any) -> tuple:
     items = value if isinstance(value, list) else [value]
     if any(isinstance(item, list | dict) for item in items):
         raise ValueError("is nested; a cell holds one flat list")
-    return tuple(int(item) if _is_whole_float(item) else item for item in items)
-
-
-def _is_whole_float(value: Any) -> bool:
-    return isinstance(value, float) and value.is_integer()
+    return tuple(token(str(item)) if isinstance(item, str | float) else item for item in items)
 
 
 def _is_list(text: str) -> bool:
@@ -167,15 +164,26 @@ def read_attributes(column: Column, notes: list[str]) -> list[tuple]:
         if not all(map(_all_numbers, set(rows))):
             notes.append(f"{column.name!r} is read as {usual} attributes")
 
-    values = {value for row in set(rows) for value in row} - {UNSPECIFIED}
-    if len(sizes) < len(rows) or None in values:
+    if len(sizes) < len(rows) or any(None in row for row in set(rows)):
         notes.append(f"empty values of {column.name!r} are read as not specified")
-    labels = sorted(value for value in values if isinstance(value, str))
-    if usual == 1 and 0 < len(labels) < len(values - {None}):
-        notes.append(f"{column.name!r} has text among numbers; {labels[0]!r} is read as a label")
+    for values in zip(*filter(None, set(rows)), strict=True):
+        notes += _doubts(column.name, set(values) - {None, UNSPECIFIED})
     return [
         tuple(UNSPECIFIED if value is None else value for value in row or [None]) for row in rows
     ]
+
+
+def _doubts(name: str, values: set[Token]) -> Iterator[str]:
+    """Notes on labels that may be slips. They are still read as they are written."""
+    labels = sorted(value for value in values if isinstance(value, str))
+    if 0 < len(labels) < len(values):
+        yield f"{name!r} has text among numbers; {labels[0]!r} is read as a label"
+    first: dict[str, str] = {}
+    for label in labels:
+        twin = first.setdefault(fold(unicodedata.normalize("NFKC", label)).rstrip("."), label)
+        if twin != label:
+            yield f"{name!r} has both {twin!r} and {label!r}, which are read as different labels"
+            return
 
 
 def _label(text: str) -> tuple[Token, ...]:

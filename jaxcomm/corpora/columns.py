@@ -21,9 +21,13 @@ def from_columns(
     picked = choices.pick_all(names, notes)
     # Several message columns are a position each, so "13" in one is a single symbol.
     symbols = choices.symbols or ("words" if len(picked["messages"]) > 1 else None)
-    messages = _join([read_messages(column(name), symbols, notes) for name in picked["messages"]])
+    said = [column(name) for name in picked["messages"]]
+    messages = _join([read_messages(cells, symbols, notes) for cells in said])
     if empty := messages.count(()):
-        notes.append(f"{empty:,} of the {len(messages):,} messages are empty")
+        notes.append(
+            f"{empty:,} of the {len(messages):,} messages are empty and count as such, "
+            f"the first on line {said[0].lines[messages.index(())]}"
+        )
 
     def attributes(names: list[str]) -> Table:
         rows = _join([read_attributes(column(name), notes) for name in names])

@@ -1,5 +1,6 @@
 """Telling which kind of file a path is, and handing it to that reader."""
 
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -86,7 +87,8 @@ def _read_file(path: Path, choices: Choices) -> Corpus:
 
     unreadable = "it is not UTF-8 text, an .npz file or an EGG log; save text as UTF-8"
     try:
-        text = path.read_text("utf-8-sig")
+        # "ü" is one letter, whether it was stored as one character or as two.
+        text = unicodedata.normalize("NFC", path.read_text("utf-8-sig"))
     except UnicodeDecodeError:
         raise InputError(unreadable) from None
     require("\0" not in text, unreadable)

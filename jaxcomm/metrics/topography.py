@@ -24,7 +24,7 @@ Shuffle = Literal["meanings", "games"]
 Pairs = Iterator[tuple[Rows, Rows, Block]]
 
 EXACT_ROWS = 50_000
-MAX_TALLY_CELLS = 8_100_000  # 4,000 rows whose distances never tie; about 0.7 GB at the peak
+MAX_TALLY_CELLS = 8_100_000  # 4,000 rows whose distances never tie; about 0.8 GB at the peak
 SAMPLED_PAIRS = 2_000_000
 _TILE = 512
 _SAMPLE_GROUP = 64

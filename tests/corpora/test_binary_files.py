@@ -166,6 +166,13 @@ def test_a_run_folder_gives_a_value_a_run_by_its_own_conventions(run_folder, mea
     assert "choose from train, test" in refused(run_folder, "--split", "dev")
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_an_unfinished_job_is_noted(run_folder):
+    config = run_folder / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"finished": False}))
+    assert any("unfinished" in note for note in corpora.read(run_folder).notes)
+
+
 def test_a_diverged_run_is_named_and_left_out_of_the_mean(run_folder, capsys):
     assert main(["metrics", str(run_folder)]) == 0
     output = capsys.readouterr()

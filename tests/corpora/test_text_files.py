@@ -65,6 +65,8 @@ def test_the_same_corpus_however_it_is_saved(name, saved):
         ("a.txt", "1,2\n3,4\n", {}, [(1, 2), (3, 4)]),
         ("a.txt", "wak\nkü\n", {}, [("w", "a", "k"), ("k", "ü")]),
         ("a.txt", "wak\nkü\n", {"symbols": "words"}, [("wak",), ("kü",)]),
+        ("a.txt", "ku\u0308\n", {}, [("k", "ü")]),
+        ("a.jsonl", '["13", "0"]\n', {}, [(13, 0)]),
         ("a.txt", "red ball\nit's big\n", {}, [("red", "ball"), ("it's", "big")]),
         ("a.txt", "136\n21\n", {"symbols": "letters"}, [(1, 3, 6), (2, 1)]),
         ("a.txt", "['a b', 'c']\n[]\n", {}, [("a b", "c"), ()]),
@@ -121,6 +123,19 @@ def test_meaning_cells(rows, options, meanings, saved):
 )
 def test_what_is_unclear_or_broken_gets_one_line(name, text, cause, saved, refused):
     assert cause in refused(saved(text, name))
+
+
+@pytest.mark.parametrize(
+    ("rows", "note"),
+    [
+        ("red,a\nRed.,b", "both 'Red.' and 'red'"),
+        ("[1 2],a\n[1 NA],b", "'NA' is read as a label"),
+        ("red,a\nTotal,", "the first on line 3"),
+        ("red,a\n,b", "read as not specified"),
+    ],
+)
+def test_likely_slips_are_pointed_out(rows, note, saved):
+    assert note in "\n".join(corpora.read(saved(f"meaning,message\n{rows}")).notes)
 
 
 def test_eos_settles_what_follows_a_zero(saved, measured):
