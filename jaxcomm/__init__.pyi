@@ -14,6 +14,7 @@ from .games.reconstruction import ReconstructionGame as ReconstructionGame
 from .jobs.learnability import ease_of_learning as ease_of_learning
 from .jobs.search import search as search
 from .jobs.train import train as train
+from .report import write_report as write_report
 from .runs.agents import Agents as Agents
 from .runs.pragmatics import pragmatic_transcript as pragmatic_transcript
 from .runs.run import Run as Run

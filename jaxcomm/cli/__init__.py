@@ -11,6 +11,7 @@ from jaxcomm.errors import InputError
 COMMANDS = {
     "train": "train agents on a game, or resume or extend a run folder",
     "search": "train many settings of a game and tabulate the results",
+    "report": "write tables, figures and an HTML page from run or search folders",
     "metrics": "measure the messages in a run folder or a file",
 }
 

@@ -1,0 +1,34 @@
+"""`jaxcomm report`: tables, figures and an HTML page from run folders and search folders."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from jaxcomm.report.sections.overview import notices
+from jaxcomm.report.sources import read_sources
+from jaxcomm.report.writing import write_sources
+
+
+@dataclass(frozen=True)
+class Options:
+    """Write an HTML page, with its tables as CSV and LaTeX and its figures as PDF and PNG."""
+
+    runs: Annotated[tyro.conf.Positional[tuple[Path, ...]], tyro.conf.arg(metavar="RUN ...")]
+    """Run folders and search folders. Several are shown side by side."""
+    out: Annotated[Path, tyro.conf.arg(metavar="DIR")]
+    """A new or empty folder, or that of an earlier report, which is replaced."""
+    labels: Annotated[tuple[str, ...], tyro.conf.arg(metavar="LABEL ...")] = ()
+    """A name for each folder. By default, the folders' own."""
+
+
+def main(argv: list[str]) -> int:
+    options = tyro.cli(Options, args=argv, prog="jaxcomm report")
+    sources = read_sources(options.runs, options.labels or None)
+    page = write_sources(sources, options.out)
+    for notice in notices(sources):
+        print(f"note: {notice}", file=sys.stderr)
+    print(page)
+    return 0

@@ -1,0 +1,117 @@
+"""Which symbols go with which values of which attributes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+from jaxcomm import metrics
+from jaxcomm.metrics.coding import UNSPECIFIED, code_messages
+from jaxcomm.report.content import Plot, Section, Table, cell_text
+from jaxcomm.report.figures import MOST_WIDTH, finished_plot
+from jaxcomm.report.sections.specimens import CHOICE, Specimen, Specimens
+from jaxcomm.report.sources import Source
+
+MOST_SYMBOLS = 40
+_MOST_VALUE_TICKS, _MOST_ATTRIBUTE_TICKS = 64, 27
+
+
+def symbols_and_attributes(specimens: Specimens) -> Section:
+    text = (
+        "The colour is the share of the training games with that value whose message holds the "
+        "symbol. A dot marks the lexicon: the symbol whose presence has the highest NMI with the "
+        "value. On a pale cell, it may be the symbol's absence that tells. "
+        f"At most the {MOST_SYMBOLS} most used symbols are drawn."
+    )
+    plots, tables = [], []
+    for source, own in specimens:
+        shares = {each: found for each in own if (found := symbol_shares(each)).size}
+        lexicons = {
+            each: metrics.lexicon(each.meanings, each.messages, eos=each.eos) for each in shares
+        }
+        if shares:
+            plots.append(_heat_maps(source, shares, lexicons))
+            tables.append(_lexicon(source, lexicons))
+    return Section("Symbols and attributes", [CHOICE, text], plots, tables)
+
+
+def symbol_shares(specimen: Specimen) -> pd.DataFrame:
+    """P(the message holds the symbol | attribute = value), by symbol and (attribute, value)."""
+    said = code_messages(specimen.messages, specimen.eos)
+    holds = np.zeros((len(said.symbols) + 1, len(said)), bool)
+    holds[said.codes, np.arange(len(said))[:, None]] = True
+    uses = pd.Series(holds[1:].sum(axis=1))
+    drawn = uses[uses > 0].nlargest(MOST_SYMBOLS).sort_index().index
+    games = pd.DataFrame(holds[1:][drawn].T, columns=[said.symbols[code] for code in drawn])
+    shares = {
+        attribute: games.groupby(values).mean().drop(UNSPECIFIED, errors="ignore")
+        for attribute, values in enumerate(specimen.meanings.T)
+    }
+    return pd.concat(shares, names=["attribute", "value"]).T
+
+
+def _heat_maps(
+    source: Source, shares: dict[Specimen, pd.DataFrame], lexicons: dict[Specimen, pd.DataFrame]
+) -> Plot:
+    heights = [0.14 * len(each) + 0.5 for each in shares.values()]
+    width = float(
+        np.clip(0.2 * max(each.shape[1] for each in shares.values()) + 2, 5.5, MOST_WIDTH)
+    )
+    height = sum(heights) + 0.8 * len(heights) + 0.2
+    figure = Figure((width, height), layout=ConstrainedLayoutEngine(h_pad=0.1))
+    column = figure.subplots(len(shares), squeeze=False, height_ratios=heights)[:, 0]
+    for axes, specimen in zip(column, shares, strict=True):
+        image = _heat_map(axes, shares[specimen], lexicons[specimen])
+        axes.set_title(specimen.title, fontsize=10)
+    figure.colorbar(image, ax=column, label="share of games", shrink=0.8, aspect=30, pad=0.02)
+    return finished_plot(f"symbols-{source.stem}", f"{source.name}: symbols by value.", figure)
+
+
+def _heat_map(axes: Axes, shares: pd.DataFrame, lexicon: pd.DataFrame) -> AxesImage:
+    image = axes.imshow(
+        shares, cmap="Blues", norm=Normalize(0, 1), aspect="auto", interpolation="nearest"
+    )
+    columns = shares.columns.get_indexer(pd.MultiIndex.from_frame(lexicon[["attribute", "value"]]))
+    rows = shares.index.get_indexer(lexicon.symbol)
+    size = 12 if shares.shape[1] <= _MOST_VALUE_TICKS else 4
+    axes.scatter(columns[rows >= 0], rows[rows >= 0], s=size, color="#E69F00", linewidths=0)
+    axes.set_yticks(range(len(shares)), shares.index)
+    axes.set_ylabel("symbol")
+
+    attributes, starts, counts = np.unique(
+        shares.columns.get_level_values("attribute"), return_index=True, return_counts=True
+    )
+    axes.vlines(starts[1:] - 0.5, -0.5, len(shares) - 0.5, color="0.4", linewidth=0.6)
+    by_value = shares.shape[1] <= _MOST_VALUE_TICKS
+    values: Sequence = shares.columns.get_level_values("value") if by_value else []
+    axes.set_xticks(range(len(values)), values)
+    every = -(-len(attributes) // _MOST_ATTRIBUTE_TICKS)
+    centres = starts + (counts - 1) / 2
+    axes.xaxis.remove_overlapping_locs = False
+    axes.set_xticks(centres[::every], attributes[::every], minor=True)
+    axes.tick_params(labelsize=8, length=2)
+    axes.tick_params(axis="x", which="minor", length=0, pad=17 if by_value else 4, labelsize=10)
+    axes.set_xlabel(
+        "values, grouped by attribute" if by_value else "attribute, with its values in order"
+    )
+    return image
+
+
+def _lexicon(source: Source, lexicons: dict[Specimen, pd.DataFrame]) -> Table:
+    by_run = {
+        each.run: table.astype({"symbol": "Int64"}).set_index(["attribute", "value"])
+        for each, table in lexicons.items()
+    }
+    tidy = pd.concat(by_run, names=["run"]).reset_index()
+    tidy.insert(0, "name", source.name)
+    tidy.insert(2, "seed", source.runs.seed[tidy.run].to_numpy())
+    wide = pd.concat(by_run, axis=1).sort_index().reset_index()
+    titles = [f"{source.call(run)}: {what}" for run in by_run for what in ("symbol", "NMI")]
+    rows = [[cell_text(value) for value in row] for row in wide.astype(object).to_numpy()]
+    caption = f"{source.name}: the lexicon."
+    return Table(f"lexicon-{source.stem}", caption, tidy, ["attribute", "value", *titles], [rows])
