@@ -108,7 +108,7 @@ def comparison_plot(
 def _draw_panel(
     axes: Axes, values: pd.DataFrame, x: str, ticks: list[Any], styles: dict[str, dict[str, Any]]
 ) -> None:
-    step = min(0.16, 0.7 / len(styles))
+    step = min(0.14, 0.5 / len(styles))
     for position, (name, style) in enumerate(styles.items()):
         own, shift = values[values.name == name], (position - (len(styles) - 1) / 2) * step
         if own.empty:

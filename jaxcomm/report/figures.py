@@ -46,7 +46,7 @@ def add_legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
     labels = [textwrap.wrap(label, 48) for label in entries]
     widest = max(len(line) for label in labels for line in label) * _LEGEND_LETTER + 0.6
     columns = max(1, min(len(labels), int(width / widest)))
-    lines = -(-len(labels) // columns) * max(map(len, labels))
+    lines = sum(sorted(map(len, labels), reverse=True)[::columns])
     figure.set_size_inches(width, height + lines * _LEGEND_LINE)
     # Matplotlib may drop a label that starts with an underscore, so the texts are set afterwards.
     legend = figure.legend(

@@ -33,7 +33,7 @@ def _curves(source: Source) -> Plot:
     dense = len(source.history) > _MOST_VECTOR_POINTS  # would make the PDF slow to open
     for split, rows in source.history.groupby("split"):
         members = rows.groupby("run").indices
-        shades = [colours[run] for run in members]
+        shades = [colours[run] if few or split == "validation" else "0.6" for run in members]
         for axes, measure in zip(row, _MEASURES, strict=True):
             points = rows[["epoch", measure]].to_numpy(float)
             lines = [points[each] for each in members.values()]

@@ -82,7 +82,7 @@ def _examples(source: Source, specimens: Sequence[Specimen]) -> Table:
     )
     header = ["meaning"]
     for specimen in specimens:
-        header += [specimen.title, "joined"] if in_parts else [specimen.title]
+        header += [specimen.title, "concatenated"] if in_parts else [specimen.title]
     shown = [_rows(block, books, size) for block in blocks]
     caption = f"{source.name}: messages from {where}."
     rows = shown if in_parts else [[block[0] for block in shown]]
