@@ -76,7 +76,7 @@ class Settings:
     charge: Literal["excess", "whole"] = _static("excess")
     """A longer message pays for the symbols beyond free_length, or for all of them."""
 
-    learning_rate: float = _traced(1e-3, 0)
+    learning_rate: float = _traced(1e-3, 0, 1e38)
     """Adam's step size."""
     beta1: float = _traced(0.9, 0, 0.999999)
     """Adam's decay rate for the mean gradient."""
@@ -116,9 +116,9 @@ def require_known(names: Iterable[str], known: Iterable[str]) -> None:
         require(name in choices, f"there is no setting {name!r}{hint}")
 
 
-def _implied_by(base: Settings, changes: Mapping[str, Any]) -> dict[str, str]:
+def _implied_by(base: Settings, changes: Mapping[str, Any]) -> dict[str, Any]:
     """A default that a change rules out gives way, so that one flag is enough to make it."""
-    implied = {}
+    implied: dict[str, Any] = {"length_cost": 0.0} if changes.get("fixed_length") else {}
     if changes.get("listener") == "transformer" and base.estimator == "soft":
         implied["estimator"] = "straight_through"
     if changes.get("listener") == "transformer" or changes.get("estimator") == "reinforce":
@@ -144,6 +144,10 @@ def _checked(setting: dataclasses.Field, value: Any) -> Any:
 
 
 def _check_combination(settings: Settings) -> None:
+    require(
+        not (settings.fixed_length and settings.length_cost),
+        "with fixed_length no message can be shorter, so length_cost must be 0",
+    )
     require(
         settings.listener != "transformer" or settings.estimator != "soft",
         "a transformer listener needs discrete symbols: estimator cannot be soft",

@@ -13,7 +13,7 @@ from jaxcomm.jobs.train import train
 from jaxcomm.runs.run import Run
 from jaxcomm.training.placement import is_leader
 
-_SHOWN = ("accuracy", "loss", "length", "nmi", "topsim", "concatenability_listener")
+_SHOWN = ("accuracy", "length", "nmi", "topsim")
 
 
 @dataclass(frozen=True)
@@ -42,18 +42,11 @@ def _conclude(run: Run, out: Path) -> int:
     )
     sound = runs[runs.status != "diverged"]
     if len(sound):
-        heading = (
-            f"mean ± sd over {len(sound)} seeds" if len(sound) > 1 else f"seed {sound.seed.item()}"
-        )
-        table = Table(heading, *run.splits, box=box.SIMPLE_HEAD)
-        kept = summary[summary.run.isin(sound.run)]
-        for metric in _SHOWN:
-            rows = kept[kept.metric == metric]
-            if rows.value.notna().any():
-                table.add_row(
-                    metric, *(_spread(rows.value[rows.split == split]) for split in run.splits)
-                )
-        console.print(table)
+        table = Table("split", *_SHOWN, box=box.SIMPLE_HEAD, show_edge=False)
+        values = summary[summary.run.isin(sound.run)].groupby(["split", "metric"]).value
+        for split in run.splits:
+            table.add_row(split, *(_spread(values.get_group((split, name))) for name in _SHOWN))
+        console.print(f"\nMean ± sd over {len(sound)} seeds:" if len(sound) > 1 else "", table, sep="\n")
     if len(sound) < len(runs):
         seeds = ", ".join(map(str, runs.seed[runs.status == "diverged"]))
         console.print(f"Left out, as they diverged: seeds {seeds}.")

@@ -146,7 +146,7 @@ class ConceptGame(ConceptWorld, Game):
             return {name: array[0] for name, array in game.items()}
         halves = []
         for name, given in (("targets", targets), ("distractors", distractors)):
-            objects = checked_objects(name, np.asarray(given), self.sizes)
+            objects = checked_objects(name, given, self.sizes)
             require(len(objects) <= self.game_size, f"at most {self.game_size} {name} fit a game")
             halves.append(np.resize(objects, (self.game_size, self.attributes)))
         return self._shown("speaker", np.concatenate(halves), rng)

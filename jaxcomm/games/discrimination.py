@@ -67,7 +67,7 @@ class DiscriminationGame(DiscriminationWorld, Game):
 
     def speaker_tokens(self, games: Batch, net: Network) -> Tokens:
         """One token for each feature of the target."""
-        objects = _target_first(games["objects"], games["target"])
+        objects = target_first(games["objects"], games["target"])
         tables = Vectors(name="value")(self.features, self.values, net.width)
         features = Vectors(name="feature")(self.features, net.width)
         if not self.inferring:
@@ -132,7 +132,7 @@ class DiscriminationGame(DiscriminationWorld, Game):
         return {"objects": checked_objects("objects", objects, (self.values,) * self.features)}
 
 
-def _target_first(
+def target_first(
     objects: Int[Array, "game object feature"], target: Int[Array, " game"]
 ) -> Int[Array, "game object feature"]:
     """The target, then the distractors in their stored order, which is random, then padding."""

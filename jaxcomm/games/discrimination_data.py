@@ -147,13 +147,6 @@ class DiscriminationWorld:
         return _arranged(chain, real, places, necessary, rng.random(real.shape))
 
 
-def target_first(games: Games) -> Int[np.ndarray, "game object feature"]:
-    """The inferring speaker's view: the target, its shuffled distractors, then the padding."""
-    is_distractor = np.arange(MAX_OBJECTS) != games["target"][:, None]
-    order = is_distractor.argsort(axis=1, kind="stable")
-    return np.take_along_axis(games["objects"], order[..., None], axis=1)
-
-
 def parts(games: Games) -> tuple[Int[np.ndarray, " case"], Games, Games]:
     """Which games need two features, and for each of the two a game that needs it alone.
 

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Int
-from numpy.typing import ArrayLike
 
 from jaxcomm.errors import InputError, require
 
 
 def checked_objects(
-    name: str, objects: ArrayLike, sizes: Sequence[int]
+    name: str, objects: object, sizes: Sequence[int]
 ) -> Int[np.ndarray, "object attribute"]:
     """A list of objects as an array, if each has a possible value for every attribute."""
     expected = f"{name} must have {len(sizes)} whole numbers to an object, from 0 and below {sizes}"

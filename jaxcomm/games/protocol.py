@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxcomm.agents.interface import Network, Tokens
+from jaxcomm.errors import InputError, require
 from jaxcomm.games.sampling import Games
 from jaxcomm.settings import Settings
 
@@ -62,19 +63,19 @@ class Game(Protocol):
 
         Each split has integer `meanings[game, attribute]`. Shapes must not depend on the seed.
         """
-        raise NotImplementedError(f"{type(self).__name__} has no generate method")
+        raise InputError(f"{type(self).__name__} has no generate method")
 
     def speaker_tokens(self, games: Batch, net: Network) -> Tokens:
         """What the speaker sees, as vectors of size `net.width`."""
-        raise NotImplementedError(f"{type(self).__name__} has no speaker_tokens method")
+        raise InputError(f"{type(self).__name__} has no speaker_tokens method")
 
     def listener_output(self, games: Batch, reading: Any, net: Network) -> Any:
         """The listener's answer, from its own input and its `reading[game, width]`."""
-        raise NotImplementedError(f"{type(self).__name__} has no listener_output method")
+        raise InputError(f"{type(self).__name__} has no listener_output method")
 
     def score(self, games: Batch, output: Any) -> Score:
         """Judge the listener's answer."""
-        raise NotImplementedError(f"{type(self).__name__} has no score method")
+        raise InputError(f"{type(self).__name__} has no score method")
 
     @property
     def defaults(self) -> Settings:
@@ -104,6 +105,5 @@ class Game(Protocol):
 
     @staticmethod
     def _named(args: tuple, arrays: Mapping[str, Any]) -> Games:
-        if args:
-            raise TypeError("give this game's arrays by name")
+        require(not args, "give this game's arrays by name")
         return {name: np.asarray(array) for name, array in arrays.items()}

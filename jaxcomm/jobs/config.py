@@ -16,7 +16,7 @@ from jaxcomm.games.protocol import Game
 from jaxcomm.games.sampling import Games
 from jaxcomm.jobs.options import Options
 from jaxcomm.runs.plans import describe_plans, read_plans
-from jaxcomm.store.folder import FORMAT_VERSION
+from jaxcomm.store.folder import FORMAT_VERSION, game_settings, require_unchanged
 from jaxcomm.training.progress import Plan
 
 Config = dict[str, Any]
@@ -64,22 +64,6 @@ def require_same_job(folder: Path, stored: Config, asked: Config) -> None:
         stored.get("speaker_digest") == asked.get("speaker_digest"),
         f"{folder} was trained with another frozen speaker: choose another folder",
     )
-
-
-def require_unchanged(folder: Path, stored: Mapping[str, Any], asked: Mapping[str, Any]) -> None:
-    """Refuse the first setting that differs. One that was not stored is new, and cannot."""
-    for name, before in stored.items():
-        require(
-            before == asked.get(name),
-            f"{folder} was started with {name} = {before}, not {asked.get(name)}: "
-            "go back to that, or choose another folder",
-        )
-
-
-def game_settings(description: Config) -> dict[str, Any]:
-    """A game's name and settings. A file may move, so its content is compared and not its path."""
-    paths = dict.fromkeys(description["paths"], "a file")
-    return {"game": description["name"]} | description["settings"] | paths
 
 
 def _flat(plan: Plan) -> dict[str, Any]:

@@ -109,16 +109,26 @@ class Job:
                 for report in reports:
                     if every and report.epoch % every == 0:
                         self._snapshot(report.run, loop.progress(report.run))
-                    if self.callback and placement.is_leader():
-                        self.callback(report)
-                unsaved |= bool(reports)
+                failure, unsaved = self._tell(reports), unsaved or bool(reports)
                 due = time.monotonic() - saved_at >= self.options.checkpoint_seconds
-                signal, is_due = placement.agreed(stop.signal, due)
-                if unsaved and (signal or is_due):
+                signal, failed, is_due = placement.agreed(stop.signal, failure is not None, due)
+                if unsaved and (signal or failed or is_due):
                     save()
                     saved_at, unsaved = time.monotonic(), False
+                if failed:
+                    raise failure or RuntimeError("the first process's callback failed")
                 self._stop_if(int(signal))
         return save() if unsaved else [loop.progress(index) for index in range(len(self.plans))]
+
+    def _tell(self, reports: Sequence[EpochReport]) -> Exception | None:
+        """Call back. An error there, such as a closed pipe, is held until the job has saved."""
+        try:
+            if self.callback and placement.is_leader():
+                for report in reports:
+                    self.callback(report)
+        except Exception as error:
+            return error
+        return None
 
     def _finish(self, config: Config, runs: Sequence[Progress], stop: StopRequest) -> None:
         for index, (plan, run) in enumerate(zip(self.plans, runs, strict=True)):

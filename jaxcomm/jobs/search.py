@@ -14,12 +14,17 @@ from jaxcomm.errors import require
 from jaxcomm.games import registry
 from jaxcomm.games.protocol import Game
 from jaxcomm.games.sampling import require_count
-from jaxcomm.jobs.config import game_settings, require_unchanged
 from jaxcomm.jobs.job import Callback, Job
 from jaxcomm.jobs.options import MOST_RUNS, checked_epochs, divide, seed_range
 from jaxcomm.jobs.space import Point, grid_points, random_point, read_space
 from jaxcomm.settings import Settings
-from jaxcomm.store.folder import FORMAT_VERSION, RunFolder, read_json
+from jaxcomm.store.folder import (
+    FORMAT_VERSION,
+    RunFolder,
+    game_settings,
+    read_json,
+    require_unchanged,
+)
 from jaxcomm.store.writing import as_json, locked, require_ours, write_json, write_table
 from jaxcomm.training import compiled, placement
 from jaxcomm.training.loop import EpochReport

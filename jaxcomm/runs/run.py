@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jaxcomm.errors import require
-from jaxcomm.store.folder import RunFolder
+from jaxcomm.store.folder import RunFolder, game_settings, require_unchanged
 
 if TYPE_CHECKING:
     from jaxcomm.games.protocol import Game
@@ -46,5 +46,9 @@ def load(folder: str | Path, *, game: "Game | None" = None, import_game: bool = 
     the file that the folder names: no code is imported otherwise.
     """
     run = Run(Path(folder).absolute(), game, import_game)
-    _ = run.config  # refuses, now, what is not a run folder
+    stored = run.config["game"]
+    if game is not None:
+        from jaxcomm.games import registry
+
+        require_unchanged(run.path, game_settings(stored), game_settings(registry.describe(game)))
     return run

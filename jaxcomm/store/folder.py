@@ -3,6 +3,7 @@
 import json
 import warnings
 import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -65,6 +66,8 @@ class RunFolder:
                 f"{self.path} is unfinished: its messages may be from before it was extended",
                 stacklevel=2,
             )
+        for seed in self.runs.query("status == 'diverged'").seed:
+            warnings.warn(f"seed {seed} diverged, so its messages mean nothing", stacklevel=2)
         return _read_arrays(self.path / "messages" / f"{split}.npz")
 
     @property
@@ -83,7 +86,7 @@ class RunFolder:
     def _table(self, name: str) -> pd.DataFrame:
         file = self.path / name
         require(file.is_file(), f"{self.path} has no {name} yet: its training has not finished")
-        return pd.read_csv(file, float_precision="round_trip")
+        return pd.read_csv(file)
 
 
 def read_json(file: Path) -> dict[str, Any]:
@@ -99,6 +102,22 @@ def read_json(file: Path) -> dict[str, Any]:
         "upgrade jaxcomm",
     )
     return content
+
+
+def require_unchanged(folder: Path, stored: Mapping[str, Any], asked: Mapping[str, Any]) -> None:
+    """Refuse the first setting that differs from what a folder was started with."""
+    for name, before in stored.items():
+        require(
+            before == asked.get(name),
+            f"{folder} was started with {name} = {before}, not {asked.get(name)}: "
+            "go back to that, or choose another folder",
+        )
+
+
+def game_settings(description: Mapping[str, Any]) -> dict[str, Any]:
+    """A game's name and settings. A file may move, so its path is no part of them."""
+    paths = dict.fromkeys(description["paths"], "a file")
+    return {"game": description["name"]} | description["settings"] | paths
 
 
 def snapshot_file(folder: Path, epoch: int, run: int) -> Path:

@@ -77,7 +77,7 @@ def judge(
 ) -> tuple[Any, Readings, Score]:
     """The listener's output and its score, at each of its readings or where the message ends."""
     output, readings = pair.listen(game, settings, params, games, message, key, last_only)
-    scores = jax.vmap(partial(game.score, games), in_axes=1, out_axes=1)(output)
+    scores = jax.vmap(partial(game.score, games), in_axes=1, out_axes=-1)(output)
     require(
         isinstance(scores, Score)
         and all(jnp.shape(each) == readings.chance.shape for each in jax.tree.leaves(scores)),

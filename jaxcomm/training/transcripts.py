@@ -29,9 +29,7 @@ def transcribe_run(game: Game, plan: Plan, run: Progress) -> dict[str, Arrays]:
     if game.stores_uncut_messages:
         splits["train"]["uncut_messages"] = player.speak_noisily(data["train"], run.state)
     for name, games in data.items():
-        splits[name] |= _concatenations(
-            player, games, splits[name], splits["train"], plan.data_seed
-        )
+        splits[name] |= concatenations(player, games, splits[name], splits["train"], plan.data_seed)
     return splits
 
 
@@ -50,9 +48,8 @@ def stack_runs(runs: Sequence[Arrays]) -> Arrays:
     return {name: stacked([run[name] for run in runs]) for name in runs[0]}
 
 
-def _concatenations(
-    player: Player, games: Games, said: Arrays, corpus: Arrays, seed: int
-) -> Arrays:
+def concatenations(player: Player, games: Games, said: Arrays, corpus: Arrays, seed: int) -> Arrays:
+    """What concatenability is computed from, with parts re-encoded and from the corpus."""
     parts = player.game.parts(games, seed)
     if parts is None:
         return {}

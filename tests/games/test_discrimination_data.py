@@ -6,7 +6,8 @@ import pytest
 from scipy.stats import chisquare
 
 from jaxcomm.errors import InputError
-from jaxcomm.games.discrimination_data import DiscriminationWorld, parts, target_first
+from jaxcomm.games.discrimination import target_first
+from jaxcomm.games.discrimination_data import DiscriminationWorld, parts
 
 SMALL = {"train_games": 200, "validation_games": 50, "test_games": 50, "ood_games": 50}
 HELD_OUT = {(0, 1), (0, 2), (0, 3), (0, 4), (1, 2)}
@@ -139,7 +140,10 @@ def test_neither_agents_order_gives_the_chain_away(many):
     full = lengths(games) == 5
     for objects, orders in [
         (games["objects"], itertools.permutations([0, 1, 1, 2, 3])),
-        (target_first(games), ((0, *rest) for rest in itertools.permutations([1, 1, 2, 3]))),
+        (
+            np.asarray(target_first(games["objects"], games["target"])),
+            ((0, *rest) for rest in itertools.permutations([1, 1, 2, 3])),
+        ),
     ]:
         distances = (objects != targets(games)[:, None]).sum(axis=2)[full]
         assert_follows(list(map(tuple, distances.tolist())), dict.fromkeys(orders, 1))
@@ -147,7 +151,7 @@ def test_neither_agents_order_gives_the_chain_away(many):
 
 def test_the_inferring_speaker_sees_the_target_first_and_padding_last():
     objects = np.array([[[1, 2], [3, 2], [3, 4], [-1, -1], [-1, -1]]])
-    view = target_first({"objects": objects, "target": np.array([2])})
+    view = target_first(objects, np.array([2]))
     assert view.tolist() == [[[3, 4], [1, 2], [3, 2], [-1, -1], [-1, -1]]]
 
 

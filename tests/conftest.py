@@ -1,0 +1,15 @@
+import os
+import shutil
+import tempfile
+
+# Tests and the programs that they start share compiled code, and leave the user's cache alone.
+_CACHE = "JAXCOMM_TEST_CACHE"
+
+
+def pytest_configure(config):
+    if _CACHE not in os.environ:
+        os.environ[_CACHE] = tempfile.mkdtemp(prefix="jaxcomm-tests-")
+        config.add_cleanup(lambda: shutil.rmtree(os.environ[_CACHE], ignore_errors=True))
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = os.environ[_CACHE]
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
+    os.environ["JAX_PLATFORMS"] = "cpu"

@@ -1,0 +1,145 @@
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from jaxcomm import ConceptGame, DiscriminationGame, Network, Tokens
+from jaxcomm.agents import channel
+from jaxcomm.agents.attention import Layer, columns
+from jaxcomm.agents.contraction import contract
+from jaxcomm.agents.layers import summed_rows
+from jaxcomm.agents.randomness import Dropout, gumbel
+from jaxcomm.agents.recurrent import RecurrentListener
+from jaxcomm.agents.transformer import TransformerSpeaker, sinusoids
+from jaxcomm.training import progress
+
+KEY = jax.random.key(0)
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
+
+
+@pytest.mark.parametrize("positions", [1, 3, 9])  # the longest is a loop, and the others unrolled
+def test_lstm_listener_follows_the_textbook_equations(positions):
+    listener, message = RecurrentListener("lstm", 6, 4, 5, False), normal(3, positions, 5)
+    readings, variables = jax.jit(listener.init_with_output)(KEY, message)
+    weights = jax.device_get(variables["params"])
+
+    def affine(name, x):
+        return x @ weights[name]["W"] + weights[name]["b"]
+
+    h = c = np.zeros((3, 6))
+    for t in range(positions):
+        gates = affine("input", affine("symbol", message[:, t])) + affine("state", h)
+        i, f, g, o = np.split(gates, 4, axis=1)
+        c = special.expit(f) * c + special.expit(i) * np.tanh(g)
+        h = special.expit(o) * np.tanh(c)
+        np.testing.assert_allclose(readings.content[:, t], h, atol=1e-5)
+
+
+def test_cached_decoding_equals_teacher_forcing():
+    net, games, positions, vocabulary = Network(8, 2, 2, 12, Dropout()), 3, 5, 7
+    speaker = TransformerSpeaker(net, vocabulary)
+    seen = Tokens(normal(games, 4, 8), np.arange(4) < np.array([[4], [2], [1]]))
+
+    @jax.jit
+    def decode(noise):
+        return speaker.init_with_output(KEY, seen, channel.sampled, noise)
+
+    (symbols, logits), variables = decode(3 * normal(games, positions, vocabulary))
+    params = variables["params"]
+
+    def whole_prefix(layer: nn.Module, x):
+        causal = np.triu(np.ones((positions, positions), bool))[..., None]
+        own = layer.own.memory(x, games, None)._replace(mask=causal)
+        return layer(x, own, layer.cross.memory(columns(seen.vectors), games, seen.mask), Dropout())
+
+    @jax.jit
+    def teacher_forced():
+        start = jnp.broadcast_to(params["start"], (games, 1, 8))
+        inputs = jnp.concatenate([start, symbols[:, :-1] @ params["symbol"] * 8**0.5], axis=1)
+        x = columns(inputs + sinusoids(positions, 8))
+        for name in ("layer_0", "layer_1"):
+            x = Layer(net).apply({"params": params[name]}, x, method=whole_prefix)
+        return x.reshape(8, positions, games).T @ params["logits"]["W"] + params["logits"]["b"]
+
+    np.testing.assert_allclose(logits, teacher_forced(), atol=1e-5)
+
+
+@pytest.mark.parametrize("keys", [1, 3, 70])  # only the middle one is unrolled
+def test_contraction_and_its_gradients_equal_einsum(keys):
+    operands = normal(2, keys, 4, 5), normal(2, 3, keys, 5)
+
+    def with_gradients(product):
+        def total(a, b):
+            return jnp.sin(product("hkqg,hckg->hcqg", a, b)).sum()
+
+        return jax.jit(jax.value_and_grad(total, (0, 1)))(*operands)
+
+    for ours, expected in zip(
+        *map(jax.tree.leaves, map(with_gradients, (contract, jnp.einsum))), strict=True
+    ):
+        np.testing.assert_allclose(ours, expected, atol=1e-4)
+
+
+def test_summed_rows_and_its_gradient_equal_the_one_hot_product():
+    sizes, table, pull = (2, 4, 3), normal(9, 5), normal(6, 5)
+    values = np.random.default_rng(0).integers(sizes, size=(6, 3))
+    one_hot = np.hstack(
+        [np.eye(size)[column] for size, column in zip(sizes, values.T, strict=True)]
+    )
+    result, backward = jax.vjp(lambda table: summed_rows(table, values, sizes), table)
+    np.testing.assert_allclose(result, one_hot @ table, atol=1e-6)
+    np.testing.assert_allclose(backward(pull)[0], one_hot.T @ pull, atol=1e-5)
+
+
+def test_gumbel_noise_samples_from_the_softmax():
+    noise = np.asarray(gumbel(jnp.uint32(1), (50_000, 4)))
+    assert stats.kstest(noise.ravel(), stats.gumbel_r.cdf).pvalue > 0.001
+    logits = np.array([0.0, 1.0, -1.0, 2.0])
+    counts = np.asarray(channel.sampled(logits, noise)).sum(axis=0, dtype=float)
+    assert stats.chisquare(counts, 50_000 * special.softmax(logits)).pvalue > 0.001
+
+
+def test_dropout_is_unbiased_and_independent_between_games_and_places():
+    dropout, ones = Dropout(jnp.float32(0.2), jnp.uint32(5)), jnp.ones((20_000, 4))
+    places = [dropout, dropout.at("a"), dropout.at("b"), *map(dropout.at, jnp.arange(2))]
+    masks = np.hstack([place(ones) for place in places])
+    assert set(np.unique(masks)) == {0, 1.25}
+    assert np.abs(masks.mean(axis=0) - 1).max() < 0.015
+    assert np.abs(np.corrcoef(masks.T) - np.eye(20)).max() < 0.03
+    assert np.array_equal(dropout._replace(rate=jnp.float32(0))(ones), ones)
+
+
+def fresh(game):
+    games = {name: array[:1] for name, array in game.generate(0)["train"].items()}
+    return progress.fresh(game, progress.Plan(0, game.defaults, 0), games).state.params
+
+
+def assert_uniform(array, bound):
+    assert stats.kstest(array.ravel(), stats.uniform(-bound, 2 * bound).cdf).pvalue > 1e-4
+    assert np.abs(array).max() <= bound
+
+
+def test_recurrent_agents_start_as_in_the_paper():
+    speaker = fresh(ConceptGame())["speaker"]
+    for part in ("W", "b"):
+        assert_uniform(speaker["game"]["targets"][part], 120**-0.5)
+        assert_uniform(speaker["agent"]["symbol"][part], 16**-0.5)
+        assert_uniform(speaker["agent"]["input"][part], 128**-0.5)
+        assert_uniform(speaker["agent"]["state"][part], 128**-0.5)
+    assert 0.007 < speaker["agent"]["start"].std() < 0.013
+
+
+def test_transformers_start_as_in_the_paper():
+    params = fresh(DiscriminationGame())
+    speaker, layer = params["speaker"]["agent"], params["speaker"]["agent"]["layer_0"]
+    assert_uniform(layer["own"]["qkv"]["W"], (6 / (32 + 96)) ** 0.5)
+    assert_uniform(layer["ff2"]["b"], 200**-0.5)
+    for zero in (layer["own"]["qkv"]["b"], layer["cross"]["out"]["b"], speaker["start"]):
+        assert not zero.any()
+    assert speaker["symbol"].var() == pytest.approx(1 / 32, rel=0.15)
+    assert params["listener"]["agent"]["symbol"].var() == pytest.approx(1, rel=0.15)

@@ -1,0 +1,107 @@
+import itertools
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.flatten_util import ravel_pytree
+from support import SMALL_RECURRENT
+from tiny import Naming
+
+from jaxcomm import ConceptGame, Score, Settings
+from jaxcomm.agents import channel
+from jaxcomm.training import objective, pair, progress, run
+
+
+def prepared(game, count, **changes):
+    settings = game.defaults.updated(changes)
+    games = {name: array[:count] for name, array in game.generate(0)["train"].items()}
+    return settings, progress.fresh(game, progress.Plan(0, settings, 0), games).state.params, games
+
+
+def noise(settings, count, key):
+    return objective.draw_noise(settings, count, 1.5, jax.random.split(key, 3))
+
+
+@pytest.mark.parametrize(
+    ("weighting", "estimator"), [("batch_mean", "soft"), ("per_game", "straight_through")]
+)
+def test_concept_loss_with_a_length_cost_ignores_padding(weighting, estimator):
+    game, changes = ConceptGame(), {"weighting": weighting, "estimator": estimator}
+    settings, params, games = prepared(
+        game, 12, **SMALL_RECURRENT, **changes, vocabulary=3, length_cost=0.1
+    )
+    loss, played = jax.jit(partial(objective.loss, game))(
+        settings, params, games, noise(settings, 12, jax.random.key(0)), np.arange(12) < 9
+    )
+    message, scores = np.asarray(played.message)[:9], np.asarray(played.output)[:9]
+    labels = games["labels"][:9, None]
+    errors = np.logaddexp(0, np.where(labels, -scores, scores)).mean(axis=2)
+    if weighting == "batch_mean":
+        errors[:] = errors.mean(axis=0)
+    expected = 0
+    for index, t in np.ndindex(9, 4):
+        stops = message[index, t, 0] * np.prod(1 - message[index, :t, 0])
+        expected += stops * (errors[index, t] + 0.1 * (t + 1)) / 9
+    assert loss == pytest.approx(expected, rel=1e-5)
+    assert np.isin(message, (0, 1)).all() == (estimator == "straight_through")
+    ends = (message.argmax(axis=2) == 0).argmax(axis=1)
+    assert len(set(ends)) > 1
+    right = ((scores > 0) == labels).mean(axis=2)[np.arange(9), ends]
+    np.testing.assert_allclose(played.measures[1:, :9], [right, ends], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("charge", "expected"), [("excess", [0, 0, 1, 0]), ("whole", [0, 0, 2, 0])]
+)
+def test_least_effort_charges_long_messages_of_games_that_are_won(charge, expected):
+    settings = Settings(length_cost=0.5, cost_threshold=1.0, free_length=2.0, charge=charge)
+    scores = Score(jnp.full(4, 9.0), jnp.zeros(4), gate=jnp.array([0.5, 0.5, 0.5, 1.5]))
+    penalty = partial(objective.least_effort, settings, scores)
+    lengths = jnp.array([1.0, 2.0, 4.0, 4.0])
+    assert penalty(lengths).tolist() == expected
+    assert jax.grad(lambda each: penalty(each).sum())(lengths).tolist() == [0, 0, 0.5, 0]
+
+
+def test_temperature_decays_to_its_floor():
+    heat = [run.temperature(ConceptGame().defaults, jnp.int32(done)) for done in (0, 10, 299)]
+    assert heat == pytest.approx([2, 2 * 0.99**10, 0.5])
+    assert run.temperature(Settings(temperature=0.1), jnp.int32(5)) == pytest.approx(0.1)
+
+
+def test_reinforce_has_the_exact_gradient_as_its_mean():
+    game, count, symbols = Naming(), 3, 3
+    changes = {"estimator": "reinforce", "vocabulary": symbols, "length_cost": 0.3}
+    settings, params, games = prepared(game, count, **changes, entropy_bonus=0)
+    params = jax.tree.map(lambda array: 2 * array, params)  # away from uniform choices
+    sequences = np.eye(symbols)[list(itertools.product(range(symbols), repeat=2))]
+
+    def chance_and_cost(params, sequence):
+        said = jnp.broadcast_to(sequence, (count, 2, symbols))
+        _, logits = pair.speak(game, settings, params, games, channel.forced, said)
+        output, _ = pair.listen(game, settings, params, games, channel.with_eos(said))
+        length = jnp.cumprod(1 - sequence[:, 0]).sum().astype(int)
+        cost = game.score(games, output[:, length]).loss + 0.3 * length
+        return (jax.nn.softmax(logits) * said).sum(axis=2).prod(axis=1), cost
+
+    def expected_cost(params):
+        chance, cost = jax.vmap(partial(chance_and_cost, params))(sequences)
+        return (chance * cost).sum(axis=0).mean()
+
+    def estimate(choices):
+        # Noise this large makes the speaker say each game's chosen sequence.
+        forcing = objective.Noise(1000 * jnp.asarray(sequences)[choices], 1.0)
+        arguments = (game, settings, params, games, forcing, jnp.ones(count, bool))
+        return ravel_pytree(jax.grad(objective.loss, 2, has_aux=True)(*arguments)[0])[0]
+
+    @jax.jit
+    def both():
+        batches = np.array(list(itertools.product(range(len(sequences)), repeat=count)))
+        chance, _ = jax.vmap(partial(chance_and_cost, params))(sequences)
+        mean = chance[batches, np.arange(count)].prod(axis=1) @ jax.vmap(estimate)(batches)
+        return mean, jax.grad(expected_cost)(params)
+
+    mean, exact = both()
+    assert np.abs(ravel_pytree(exact["speaker"])[0]).max() > 0.01
+    np.testing.assert_allclose(mean, ravel_pytree(exact)[0], atol=1e-5)

@@ -1,0 +1,118 @@
+"""The same job on a core a run, on one device, on four, and in two processes."""
+
+import shutil
+import socket
+from functools import partial
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from support import SMALL_RECURRENT, SMALL_TRANSFORMER, TINY, checkpoint, finish, flags, start
+from tiny import Naming
+
+import jaxcomm
+from jaxcomm.cli import main
+from jaxcomm.training import placement, progress, run
+
+PLACES = ["cores", "one device", "four devices", "two processes"]
+
+
+def train(place, out, epochs):
+    """Five seeds, with one step an epoch."""
+    job = ["train", TINY, *flags({"seeds": 5, "batch_size": 40, "epochs": epochs, "out": out})]
+    if place == "four devices":
+        finish(start("-m", "jaxcomm", *job, "--placement=vmap", JAX_NUM_CPU_DEVICES="4"))
+    elif place == "two processes":
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            address = f"127.0.0.1:{free.getsockname()[1]}"
+        cluster = {"JAX_COORDINATOR_ADDRESS": address, "JAX_COORDINATOR_BIND_ADDRESS": address}
+        processes = [
+            start(
+                "-m",
+                "jaxcomm",
+                *job,
+                "--distributed",
+                **cluster,
+                JAX_NUM_PROCESSES="2",
+                JAX_PROCESS_ID=rank,
+            )
+            for rank in "01"
+        ]
+        try:
+            leader, other = map(finish, processes)
+        finally:
+            for process in processes:
+                process.kill()
+        assert "accuracy" in leader
+        assert "accuracy" not in other
+    else:
+        assert main([*job, f"--placement={'cores' if place == 'cores' else 'vmap'}"]) == 0
+
+
+def assert_close(folder, expected):
+    ours, theirs = checkpoint(folder), checkpoint(expected)
+    for part in ("params", "adam", "history"):
+        jax.tree.map(
+            partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-5), ours[part], theirs[part]
+        )
+
+
+def test_one_step_agrees_everywhere_and_each_checkpoint_resumes_elsewhere(tmp_path):
+    for place in PLACES:
+        train(place, tmp_path / place, 1)
+        assert_close(tmp_path / place, tmp_path / "cores")
+    assert len(jaxcomm.load(tmp_path / "four devices").config["devices"]) == 4
+    assert len(jaxcomm.load(tmp_path / "two processes").config["devices"]) == 2
+    # The checkpoints are alike in form, so a ring of hand-overs stands for every pair.
+    forms = [jax.tree.map(lambda a: (a.shape, a.dtype), checkpoint(tmp_path / p)) for p in PLACES]
+    assert all(form == forms[0] for form in forms)
+    train("cores", tmp_path / "direct", 2)
+    for origin, place in zip(PLACES, np.roll(PLACES, 1), strict=True):
+        moved = shutil.copytree(tmp_path / origin, tmp_path / f"{origin} to {place}")
+        train(place, moved, 2)
+        assert_close(moved, tmp_path / "direct")
+
+
+def test_vectorised_runs_go_in_waves_and_stopped_ones_leave(tmp_path, monkeypatch):
+    sizes, put = [], placement.Vectorised.put
+    monkeypatch.setattr(
+        placement.Vectorised, "put", lambda self, runs: sizes.append(len(runs)) or put(self, runs)
+    )
+    # With no learning the first validation stays the best, so that run stops after the second.
+    space = {"learning_rate": [0.0, 0.003]}
+    job = {
+        "space": space,
+        "grid": True,
+        "seeds": 2,
+        "epochs": 5,
+        "patience": 1,
+        "snapshot_every": 1,
+    }
+    waves = jaxcomm.search(Naming(), out=tmp_path / "vmap", placement="vmap", runs_at_once=2, **job)
+    assert (max(sizes), sizes[-1]) == (2, 1)
+    assert waves.epoch[waves.learning_rate == 0].tolist() == [2, 2]
+    cores = jaxcomm.search(Naming(), out=tmp_path / "cores", **job)
+    pd.testing.assert_frame_equal(waves, cores, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("game", "changes"),
+    [
+        (jaxcomm.ConceptGame(), SMALL_RECURRENT),
+        (jaxcomm.DiscriminationGame(), SMALL_TRANSFORMER),
+        (jaxcomm.ReconstructionGame(), SMALL_TRANSFORMER),
+    ],
+    ids=["concept", "discrimination", "reconstruction"],
+)
+def test_training_lowers_for_cuda_and_tpu_with_no_host_call(game, changes):
+    settings, data = game.defaults.updated(changes), game.generate(0)
+    state = progress.initialiser(game).eval_shape(settings, data["train"], np.uint32(0))
+    inputs = (state, jax.tree.map(np.float32, settings), data, np.int32(1), np.int32(1))
+    runs = jax.tree.map(lambda a: jax.ShapeDtypeStruct((5, *a.shape), a.dtype), inputs)
+    step = placement.Vectorised(tuple(jax.devices()))(partial(run.advance, game))
+    for platform in ("cuda", "tpu"):
+        program = jax.export.export(step, platforms=[platform])(*runs).mlir_module()
+        assert "precision = [HIGHEST, HIGHEST]" in program
+        assert "callback" not in program
+        assert "tf.aliasing_output" in program or "jax.buffer_donor" in program
