@@ -61,29 +61,32 @@ class Done(Exception):
 
 
 def steady_state(game, seeds: int, settings: dict, seconds: float, scratch: str) -> float:
-    """Seconds for one epoch of one run, with data generation, validation and checkpoints."""
+    """Seconds for one epoch of one run, from a job's call to its last epoch, once compiled.
 
-    def timed(name: str, seeds: int, epochs: int) -> float:
+    That includes making the data, validating, saving checkpoints, and any cores left idle.
+    """
+
+    def timed(name: str, epochs: int) -> float:
+        started, ended = time.perf_counter(), math.nan
+
         def stop_at_end(report: jaxcomm.EpochReport) -> None:
+            nonlocal ended
             if not report.epochs_left:
+                ended = time.perf_counter()
                 raise Done
 
-        started, out = time.perf_counter(), f"{scratch}/{name}"
+        job = {"seeds": seeds, "epochs": epochs, "out": f"{scratch}/{name}-{seeds}"}
         with suppress(Done):
-            jaxcomm.train(
-                game, seeds=seeds, epochs=epochs, out=out, callback=stop_at_end, **settings
-            )
-        return (time.perf_counter() - started) / seeds / epochs
+            jaxcomm.train(game, callback=stop_at_end, **job, **settings)
+        return (ended - started) / seeds / epochs
 
-    timed("compile", seeds, 1)
+    timed("compile", 1)
     every = game.defaults.updated(divide(settings)[0]).validate_every
-    epochs = every * math.ceil(seconds / seeds / timed("estimate", seeds, 2) / every)
-    return timed("steady", seeds, epochs)
+    return timed("steady", every * math.ceil(seconds / seeds / timed("estimate", 1) / every))
 
 
-def peer_epoch(command: str, epochs: int) -> float:
-    """Seconds for one epoch of one of the peer's runs, with a process on every core."""
-    copies = placement.cores()
+def peer_epoch(command: str, epochs: int, copies: int) -> float:
+    """Seconds for one epoch of one of the peer's runs, with several processes side by side."""
     with ThreadPoolExecutor(copies) as pool:
         # The last epoch is not timed, so that every copy has company while it is.
         runs = pool.map(lambda _: watch(shlex.split(command), epochs + 2)[0], range(copies))
@@ -133,33 +136,39 @@ def main() -> None:
     parser.add_argument("--peer-epochs", type=int, default=5, help="the peer's epochs to time")
     parser.add_argument("--seconds", type=float, default=30, help="about how long to time the job")
     parser.add_argument("--skip-start-up", action="store_true", help="time the steady state alone")
+    parser.add_argument("--peer-copies", type=int, default=placement.cores(), help="one a core")
+    parser.add_argument("--seed-counts", help="time each of these in turn, such as 1,5,64,512")
     parser.add_argument("job", nargs=argparse.REMAINDER, help="a game and its flags")
     arguments = parser.parse_args()
     job = arguments.job or ["concept", "--seeds", "5"]
+    print(f"jaxcomm train {shlex.join(job)}")
     with tempfile.TemporaryDirectory() as scratch:
         game, train_flags, settings = flags.parse("train", [*job, "--out", scratch], TrainFlags)
-        print(f"jaxcomm train {shlex.join(job)}")
+        # Other processes go first, before this one takes an accelerator for itself.
         if not arguments.skip_start_up:
-            start_up(job, scratch)  # before this process takes an accelerator for itself
-        ours = steady_state(game, train_flags.seeds, settings, arguments.seconds, scratch)
-    steps, operations = epoch_operations(game, game.defaults.updated(divide(settings)[0]))
-    rate, device = product_rate(), jax.devices()[0].device_kind
-
-    def show(label: str, seconds: float, remark: str) -> None:
-        print(
-            f"{label}: {seconds:.4g} s an epoch, {1000 * seconds / steps:.3g} ms a step; {remark}"
+            start_up(job, scratch)
+        theirs = arguments.peer and peer_epoch(
+            arguments.peer, arguments.peer_epochs, arguments.peer_copies
         )
+        steps, operations = epoch_operations(game, game.defaults.updated(divide(settings)[0]))
+        rate = product_rate()
 
-    show("steady state, for each run", ours, f"{device}, {placement.cores()} cores")
-    floor = operations / rate
-    show(
-        f"matrix products at {rate / 1e9:.0f} GFLOP/s",
-        floor,
-        f"we reach {floor / ours:.0%} of that",
-    )
-    if arguments.peer:
-        theirs = peer_epoch(arguments.peer, arguments.peer_epochs)
-        show("peer on every core", theirs, f"we are {theirs / ours:.1f} times as fast")
+        def show(label: str, seconds: float, remark: str = "") -> None:
+            print(
+                f"{label}: {seconds:.4g} s an epoch, {1000 * seconds / steps:.3g} ms a step{remark}"
+            )
+
+        print(
+            f"{jax.local_device_count()} × {jax.devices()[0].device_kind}, {placement.cores()} cores"
+        )
+        show(f"matrix products alone, at {rate / 1e9:.0f} GFLOP/s", operations / rate)
+        if theirs:
+            show(f"the peer, {arguments.peer_copies} at once, for each run", theirs)
+        for seeds in map(int, (arguments.seed_counts or str(train_flags.seeds)).split(",")):
+            ours = steady_state(game, seeds, settings, arguments.seconds, scratch)
+            remark = f"; {operations / rate / ours:.0%} of the ceiling"
+            remark += f", {theirs / ours:.1f} times the peer" if theirs else ""
+            show(f"{seeds} seeds, for each run", ours, remark)
 
 
 if __name__ == "__main__":

@@ -33,7 +33,15 @@ class AttributeValueGame(jaxcomm.Game):
 
     @property
     def defaults(self) -> jaxcomm.Settings:
-        return jaxcomm.Settings(vocabulary=20, max_length=4, fixed_length=True, temperature=2.0)
+        return jaxcomm.Settings(
+            speaker_width=64,
+            listener_width=64,
+            embedding_size=32,
+            vocabulary=20,
+            fixed_length=True,
+            temperature=3.0,
+            learning_rate=3e-3,
+        )
 
     def generate(self, seed: int) -> dict[str, dict[str, np.ndarray]]:
         grid = np.indices((self.values,) * self.attributes, dtype=np.int16)
@@ -48,7 +56,9 @@ class AttributeValueGame(jaxcomm.Game):
     def speaker_tokens(self, games, net: jaxcomm.Network) -> jaxcomm.Tokens:
         """One token for each attribute."""
         cells = games["meanings"] + self.values * np.arange(self.attributes)
-        return jaxcomm.Tokens(nn.Embed(self.attributes * self.values, net.width)(cells))
+        unit_normal = nn.initializers.normal(1)
+        embed = nn.Embed(self.attributes * self.values, net.width, embedding_init=unit_normal)
+        return jaxcomm.Tokens(embed(cells))
 
     def listener_output(self, games, reading: jax.Array, net: jaxcomm.Network) -> jax.Array:
         """Logits, [game, attribute, value]."""

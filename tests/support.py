@@ -36,7 +36,7 @@ def start(*arguments, **environment):
 
 
 def finish(process):
-    output, errors = process.communicate(timeout=300)
+    output, errors = process.communicate(timeout=200)
     assert process.returncode == 0, errors
     return output
 

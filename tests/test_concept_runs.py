@@ -15,7 +15,6 @@ def run(tmp_path_factory):
     settings = {
         "learning_rate": 0.01,
         "vocabulary": 5,
-        
         "weighting": "per_game",
     }
     jaxcomm.train(game, seeds=2, epochs=40, out=out, **settings, **SMALL_RECURRENT)
@@ -37,15 +36,16 @@ def test_loaded_agents_repeat_the_transcript_on_hand_written_games(run):
 
 
 def test_stored_concatenation_scores_are_the_agents_own(run):
-    pair, test = run.agents(0), run.transcript("test")
-    games, case = pair.games("test"), np.flatnonzero(np.isfinite(test.concat_loss[0, :, 0]))[0]
-    index = test.concat_game[0, case]
-    for order, message in enumerate(test.concat_messages[0, case]):
+    test = run.transcript("test")
+    seed, case = np.argwhere(np.isfinite(test.concat_loss[..., 0]))[-1]
+    pair, index = run.agents(seed), test.concat_game[seed, case]
+    games = pair.games("test")
+    for order, message in enumerate(test.concat_messages[seed, case]):
         scores = pair.listen(message, games["listener_objects"][index])
         loss = np.logaddexp(0, np.where(games["labels"][index], -scores, scores)).mean()
-        assert test.concat_loss[0, case, order] == pytest.approx(loss, rel=1e-4)
+        assert test.concat_loss[seed, case, order] == pytest.approx(loss, rel=1e-4)
         log_prob = pair.log_prob(message, *np.split(games["speaker_objects"][index], 2))
-        assert test.concat_log_prob[0, case, order] == pytest.approx(log_prob, rel=1e-4)
+        assert test.concat_log_prob[seed, case, order] == pytest.approx(log_prob, rel=1e-4)
     assert {"concatenability_listener", "kobrock_nmi", "kobrock_topsim"} <= {*run.summary.metric}
 
 

@@ -40,7 +40,9 @@ class Guessing(Naming):
     ids=lambda settings: "-".join(map(str, settings.values())),
 )
 def test_agents_learn_to_name_four_things(settings, tmp_path):
-    run = jaxcomm.train(Naming(), seeds=3, epochs=400, learning_rate=0.003, out=tmp_path, **settings)
+    run = jaxcomm.train(
+        Naming(), seeds=3, epochs=400, learning_rate=0.003, out=tmp_path, **settings
+    )
     test, pair = run.transcript("test"), run.agents(0)
     assert test.accuracy.mean() > 0.9
     assert test.messages.shape[2] == settings.get("max_length", 2) + (run.eos is not None)

@@ -64,10 +64,9 @@ def parse(command: str, arguments: Sequence[str], job_flags: type) -> tuple[Game
     kind: Any = registry.game_class(name)
     groups: list[Any] = [
         ("job", job_flags),
-        # The game checks its settings after parsing, or tyro would wrap the refusal in a box.
-        ("game", type(kind.__name__, (kind,), {"__post_init__": lambda _: None, "__doc__": ""})),
+        ("game", _unchecked(kind)),
         ("settings", Settings, dataclasses.field(default=_usual_settings(kind))),
-        ("options", Options),
+        ("options", _unchecked(Options)),
     ]
     parsed: Any = tyro.cli(
         dataclasses.make_dataclass(
@@ -84,6 +83,11 @@ def parse(command: str, arguments: Sequence[str], job_flags: type) -> tuple[Game
     settings = dataclasses.asdict(parsed.settings).items()
     changes = {name: value for name, value in settings if name in given}
     return kind(**vars(parsed.game)), parsed.job, changes | dataclasses.asdict(parsed.options)
+
+
+def _unchecked(kind: type) -> type:
+    """The dataclass without its checks, which come after parsing: tyro would box a refusal."""
+    return type(kind.__name__, (kind,), {"__post_init__": lambda _: None, "__doc__": ""})
 
 
 def _usual_settings(kind: Any) -> Settings:

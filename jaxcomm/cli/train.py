@@ -46,7 +46,9 @@ def _conclude(run: Run, out: Path) -> int:
         values = summary[summary.run.isin(sound.run)].groupby(["split", "metric"]).value
         for split in run.splits:
             table.add_row(split, *(_spread(values.get_group((split, name))) for name in _SHOWN))
-        console.print(f"\nMean ± sd over {len(sound)} seeds:" if len(sound) > 1 else "", table, sep="\n")
+        console.print(
+            f"\nMean ± sd over {len(sound)} seeds:" if len(sound) > 1 else "", table, sep="\n"
+        )
     if len(sound) < len(runs):
         seeds = ", ".join(map(str, runs.seed[runs.status == "diverged"]))
         console.print(f"Left out, as they diverged: seeds {seeds}.")

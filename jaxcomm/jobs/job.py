@@ -98,8 +98,8 @@ class Job:
 
         def save() -> list[Progress]:
             runs = [loop.progress(index) for index in range(len(self.plans))]
+            checkpoints.save(progress.to_tree(runs))
             if placement.is_leader():
-                checkpoints.save(progress.to_tree(runs))
                 self._write_progress(runs)
             return runs
 

@@ -3,15 +3,13 @@
 import logging
 import shutil
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxcomm.errors import InputError
+from jaxcomm.errors import require
 
 _logger = logging.getLogger(__name__)
 
@@ -24,39 +22,32 @@ class Checkpoints:
     def __init__(self, run_folder: Path) -> None:
         self._folder = run_folder.absolute() / "checkpoints"
         self._sound: Path | None = None
+        self._newest = max((int(path.name) for path in self._saved()), default=0)
 
     def load(self) -> Tree | None:
         """The newest checkpoint that is whole, or None if none has been saved."""
         saved = self._saved()
         for path in reversed(saved):
-            try:
-                with _alone() as orbax:
-                    tree = orbax.load(path)
-                whole = tree.pop("checksum") == _checksum(tree)
-            except Exception:  # damage surfaces as almost any error, from Orbax or TensorStore
-                whole = False
-            if whole:
+            if (tree := _whole(path)) is not None:
                 if path != saved[-1]:
                     _logger.warning("Checkpoint %s is damaged: using %s.", saved[-1], path.name)
                 self._sound = path
                 return tree
-        if saved:
-            raise InputError(f"every checkpoint in {self._folder} is damaged")
+        require(not saved, f"every checkpoint in {self._folder} is damaged")
         return None
 
     def save(self, tree: Tree) -> None:
-        number = 1 + max((int(path.name) for path in self._saved()), default=0)
-        path = self._folder / f"{number:06d}"
-        self._folder.mkdir(exist_ok=True)
+        """Every process of a cluster must call this, and the first of them writes."""
+        self._newest += 1
+        path, orbax = self._folder / f"{self._newest:06d}", _orbax()
         try:
             # Orbax writes under another name, and renames when it has finished.
-            with _alone() as orbax:
-                orbax.save(path, tree | {"checksum": _checksum(tree)})
+            orbax.save(path, tree | {"checksum": _checksum(tree)})
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or str(error).split(" [")[0].splitlines()[0]
             raise OSError(f"cannot save a checkpoint in {self._folder}: {cause}") from error
-        for old in self._folder.glob("[0-9]*"):
-            if old not in (path, self._sound):
+        if jax.process_index() == 0:
+            for old in set(self._folder.glob("[0-9]*")) - {path, self._sound}:
                 shutil.rmtree(old)
         self._sound = path
 
@@ -65,16 +56,26 @@ class Checkpoints:
         return sorted(numbered, key=lambda path: int(path.name))
 
 
-@contextmanager
-def _alone() -> Iterator[Any]:
-    """Orbax, set not to wait for other processes. It is slow to import, and not needed to start."""
-    from orbax.checkpoint import v1 as orbax
+def _whole(path: Path) -> Tree | None:
+    orbax = _orbax()
+    alone = orbax.Context()  # so that one process of a cluster can load without the others
+    alone.multiprocessing.primary_host = jax.process_index()
+    alone.multiprocessing.active_processes = {jax.process_index()}
+    try:
+        with alone:
+            tree = orbax.load(path)
+        return tree if tree.pop("checksum") == _checksum(tree) else None
+    except MemoryError:
+        raise
+    except Exception:  # damage surfaces as almost any error, from Orbax or TensorStore
+        return None
 
-    context, process = orbax.Context(), jax.process_index()
-    context.multiprocessing.primary_host = process
-    context.multiprocessing.active_processes = {process}
-    with context:
-        yield orbax
+
+def _orbax() -> Any:
+    """Orbax is slow to import, and a new job does not need it to start."""
+    from orbax.checkpoint import v1
+
+    return v1
 
 
 def _checksum(tree: Tree) -> np.ndarray:
