@@ -17,7 +17,6 @@ from jaxcomm import corpora
 from jaxcomm.corpora.cells import token
 from jaxcomm.corpora.corpus import AUTO, Symbols
 from jaxcomm.errors import InputError
-from jaxcomm.metrics.coding import Symbol
 from jaxcomm.metrics.distances import DistanceName
 from jaxcomm.metrics.runs import Score
 from jaxcomm.metrics.topography import EXACT_ROWS
@@ -39,6 +38,8 @@ class Options:
     """A column to break NMI down by, or none."""
     fixed: Columns = ()
     """Columns of 0 or 1 for each attribute: 0 where the meaning leaves it open."""
+    one_hot: Annotated[str, tyro.conf.arg(metavar="VALUES|none")] = AUTO
+    """The number of values of each one-hot attribute, or none to read each bit as an attribute."""
     eos: Annotated[str, tyro.conf.arg(metavar="SYMBOL|none")] = AUTO
     """The symbol that ends a message, or none."""
     symbols: Symbols | None = None
@@ -69,7 +70,8 @@ def main(argv: list[str]) -> int:
         meanings=_columns(options.meanings),
         context=_columns(options.context),
         fixed=options.fixed or None,
-        eos=_symbol(options.eos),
+        one_hot=_value(options.one_hot),
+        eos=_value(options.eos),
         symbols=options.symbols,
         header=options.header,
         split=options.split,
@@ -105,11 +107,11 @@ def _columns(names: tuple[str, ...]) -> tuple[str, ...] | None:
     return () if names == ("none",) else names or None
 
 
-def _symbol(text: str) -> Symbol | None:
+def _value(text: str) -> int | str | None:
     if text.casefold() == "none":
         return None
-    symbol = token(text)
-    return symbol if isinstance(symbol, int) else text
+    number = token(text)
+    return number if isinstance(number, int) else text
 
 
 def _jsonable(value: Score) -> object:
@@ -127,7 +129,8 @@ def _table(values: dict[str, Score]) -> Table:
         if not defined.size:
             cells = ["undefined"]
         elif several:
-            cells = [_figure(defined.mean()), _figure(defined.std()), str(defined.size)]
+            deviation = _figure(defined.std(ddof=1)) if defined.size > 1 else "undefined"
+            cells = [_figure(defined.mean()), deviation, str(defined.size)]
         else:
             cells = [_figure(defined[0])]
         table.add_row(Text(name), *cells)  # a name may hold a context's label from the file

@@ -1,18 +1,20 @@
 """NumPy archives and run folders."""
 
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from jaxcomm.corpora.cells import Column, read_messages
-from jaxcomm.corpora.columns import keep_fixed
-from jaxcomm.corpora.corpus import AUTO, Choices, Corpus, assemble
+from jaxcomm.corpora.corpus import AUTO, Choices, Corpus, assemble, fold, listing
+from jaxcomm.corpora.meanings import meaning_arrays
 from jaxcomm.errors import InputError, require
-from jaxcomm.metrics.runs import looks_one_hot
+from jaxcomm.metrics.parts import ENTITY_ARRAYS
+from jaxcomm.metrics.runs import Data, depth, looks_one_hot
 from jaxcomm.metrics.summary import OPTIONAL_ARRAYS, seen_before
 from jaxcomm.store.folder import RunFolder
+
+LENGTH_NAMES = ("lengths", "message_length", "message_lengths")
 
 
 def read_npz(path: Path, choices: Choices) -> Corpus:
@@ -37,20 +39,46 @@ def read_npz(path: Path, choices: Choices) -> Corpus:
             require(same, f"{', '.join(names)} differ in their number of games")
             return np.concatenate(parts, axis=-1)
 
-        picked = choices.pick_all(stored.files, notes)
+        chosen = {*choices.pick("meanings", stored.files), *choices.pick("context", stored.files)}
+        counts = [name for name in stored if fold(name) in LENGTH_NAMES and name not in chosen]
+        require(len(counts) < 2, f"{listing(counts)} could each be the lengths: keep one of them")
+        lengths = {name: load(name) for name in counts}
+        picked = choices.pick_all([name for name in stored if name not in counts], notes)
+        # A run folder's split brings more. In other files these names could mean anything.
+        is_split = {"messages", "meanings", "loss", "accuracy", "length"} <= set(stored.files)
+        one_hot = None if is_split and choices.one_hot == AUTO else choices.one_hot
         require(len(picked["messages"]) == 1, "--messages takes one array of an .npz file")
         arrays: dict = {"messages": load(picked["messages"][0])}
         if picked["meanings"]:
             fixed = joined(picked["fixed"]) if picked["fixed"] else None
-            arrays["meanings"] = keep_fixed(joined(picked["meanings"]), fixed)
+            arrays |= meaning_arrays(joined(picked["meanings"]), one_hot, notes, fixed)
             if picked["context"]:
                 arrays["context"] = load(picked["context"][0])
-        # A run folder's split brings more. In other files these names could mean anything.
-        if {"messages", "meanings", "loss", "accuracy", "length"} <= set(stored.files):
-            others = set(stored.files) & set(OPTIONAL_ARRAYS) - {"context"}
+        if is_split:
+            others = set(stored.files) & {*OPTIONAL_ARRAYS, *ENTITY_ARRAYS} - {"context"}
             arrays |= {name: load(name) for name in others}
     arrays["messages"] = _symbols(arrays, choices, notes)
+    for name, array in lengths.items():
+        arrays["messages"] = _cut(arrays["messages"], array, name)
+        notes.append(f"each message is cut to the number of symbols in {name!r}")
     return assemble(arrays, choices.eos, notes)
+
+
+def _cut(messages: Data, lengths: np.ndarray, name: str) -> list:
+    """Each message's first `lengths` symbols."""
+    require(
+        lengths.ndim == depth(messages) - 1 and len(lengths) == len(messages),
+        f"{name!r} has shape {list(lengths.shape)}, and not one length for each message",
+    )
+    if lengths.ndim > 1:
+        return [_cut(*run, name) for run in zip(messages, lengths, strict=True)]
+    rows = messages.tolist() if isinstance(messages, np.ndarray) else messages
+    whole = lengths.dtype.kind in "iuf" and (lengths == lengths.round()).all()
+    require(
+        whole and ((lengths >= 0) & (lengths <= list(map(len, rows)))).all(),
+        f"{name!r} must hold whole numbers from 0 to the number of stored symbols",
+    )
+    return [tuple(row[: int(length)]) for row, length in zip(rows, lengths, strict=True)]
 
 
 def _symbols(arrays: dict, choices: Choices, notes: list[str]) -> np.ndarray | list[tuple]:
@@ -72,7 +100,8 @@ def _symbols(arrays: dict, choices: Choices, notes: list[str]) -> np.ndarray | l
 
 
 def read_run(path: Path, choices: Choices) -> Corpus:
-    choices.refuse("a run folder", "messages", "meanings", "context", "fixed", "symbols", "header")
+    flags = ("messages", "meanings", "context", "fixed", "symbols", "header", "one_hot")
+    choices.refuse("a run folder", *flags)
     folder = RunFolder(path)
     distance = folder.config["game"]["meaning_distance"]
     split = choices.split or "test"
@@ -89,5 +118,5 @@ def read_run(path: Path, choices: Choices) -> Corpus:
             notes.append(f"run {run} (seed {seed}) diverged, and is left out")
     if not folder.config.get("finished", True):
         notes.append("the job is unfinished: these messages may be from before it was extended")
-    corpus = Corpus(transcript, folder.eos, tuple(notes), distance, tuple(seen), runs)
-    return corpus if choices.eos == AUTO else replace(corpus, eos=choices.eos)
+    eos = 0 if choices.eos == AUTO else choices.eos
+    return Corpus(transcript, eos, tuple(notes), distance, tuple(seen), runs)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from jaxcomm.corpora.corpus import Symbols, fold
+from jaxcomm.corpora.corpus import BRACKETED_MARKER, Symbols, fold
 from jaxcomm.errors import InputError
 from jaxcomm.metrics.coding import UNSPECIFIED
 
@@ -18,6 +18,8 @@ _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]*)(?P<real>(\.[0-9]*)?([eE][-+]?[0-9]+)
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
 _LIST = re.compile(r"(?:(?:array|tensor)\(\[(.*)\][^\[\]]*\)|\[(.*)\]|\((.*)\))", re.DOTALL)
 _ITEM = re.compile(r"""'([^']*)'(?![^\s,;|])|"([^"]*)"(?![^\s,;|])|([^\s,;|]+)""")
+_LETTER = re.compile(rf"{BRACKETED_MARKER}|\S")
+_OUTER_MARKER = re.compile(rf"^{BRACKETED_MARKER}|{BRACKETED_MARKER}$")
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,8 @@ def _from_json(value: Any) -> tuple:
 
 
 def _is_list(text: str) -> bool:
-    return text.startswith(("[", "(", "array(", "tensor(")) or text.endswith("]")
+    bracketed = text.startswith(("[", "(", "array(", "tensor(")) or text.endswith("]")
+    return bracketed and not _OUTER_MARKER.search(text)  # "a c [EOS]" is no list
 
 
 def _split(text: str) -> tuple[Token, ...]:
@@ -86,7 +89,7 @@ def _split(text: str) -> tuple[Token, ...]:
 
 
 def _spell(text: str) -> tuple[Token, ...]:
-    return _split(text) if _is_list(text) else tuple(map(token, text))
+    return _split(text) if _is_list(text) else tuple(map(token, _LETTER.findall(text)))
 
 
 def _all_numbers(tokens: tuple) -> bool:

@@ -4,14 +4,11 @@ from collections.abc import Callable
 from itertools import chain
 
 import numpy as np
-from jaxtyping import Shaped
 
 from jaxcomm.corpora.cells import Column, read_attributes, read_messages
 from jaxcomm.corpora.corpus import Choices, Corpus, assemble
-from jaxcomm.errors import require
-from jaxcomm.metrics.coding import UNSPECIFIED
-
-Table = Shaped[np.ndarray, "... game attribute"]
+from jaxcomm.corpora.meanings import Table, meaning_arrays
+from jaxcomm.errors import InputError, require
 
 
 def from_columns(
@@ -22,7 +19,9 @@ def from_columns(
     # Several message columns are a position each, so "13" in one is a single symbol.
     symbols = choices.symbols or ("words" if len(picked["messages"]) > 1 else None)
     said = [column(name) for name in picked["messages"]]
-    messages = _join([read_messages(cells, symbols, notes) for cells in said])
+    positions = [read_messages(cells, symbols, notes) for cells in said]
+    _refuse_gaps(said, positions)
+    messages = _join(positions)
     if empty := messages.count(()):
         notes.append(
             f"{empty:,} of the {len(messages):,} messages are empty and count as such, "
@@ -38,7 +37,7 @@ def from_columns(
     if picked["meanings"]:
         meanings = attributes(picked["meanings"])
         fixed = attributes(picked["fixed"]) if picked["fixed"] else None
-        arrays["meanings"] = keep_fixed(meanings, fixed)
+        arrays |= meaning_arrays(meanings, choices.one_hot, notes, fixed)
         if picked["context"]:
             context = attributes(picked["context"])
             require(context.shape[1] == 1, "a context is one value a game: choose with --context")
@@ -46,16 +45,15 @@ def from_columns(
     return assemble(arrays, choices.eos, notes)
 
 
-def keep_fixed(meanings: Table, fixed: Table | None) -> Table:
-    """Leave an attribute unspecified where its flag in `fixed` is 0."""
-    if fixed is None:
-        return meanings
-    require(
-        fixed.shape == meanings.shape and np.isin(fixed, (0, 1)).all(),
-        f"--fixed must hold a 0 or 1 for each of the {meanings.shape[-1]} attributes",
-    )
-    signed = object if meanings.dtype.kind in "OU" else np.promote_types(meanings.dtype, np.int8)
-    return np.where(fixed.astype(bool), meanings.astype(signed), UNSPECIFIED)
+def _refuse_gaps(columns: list[Column], positions: list[list[tuple]]) -> None:
+    """Closing a gap would move the later symbols to other positions."""
+    filled = np.array([list(map(bool, cells)) for cells in positions])
+    for row, place in np.argwhere((filled[1:] & ~filled[:-1]).T)[:1]:
+        empty, later = columns[place : place + 2]
+        raise InputError(
+            f"line {empty.lines[row]}: {empty.name!r} is empty, but {later.name!r} after it is "
+            "not: write a symbol in the gap, or leave that column out of --messages"
+        )
 
 
 def _join(columns: list[list[tuple]]) -> list[tuple]:

@@ -1,7 +1,9 @@
 """What a reader is told, and what it returns."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +16,12 @@ from jaxcomm.metrics.runs import Data, depth
 
 Symbols = Literal["letters", "words"]
 AUTO = "auto"
+OneHot = int | str | None
+"""The number of values of each one-hot attribute, None for no decoding, or AUTO."""
+
+_MARKER_WORD = "(?:eos|end|stop|pad)"
+BRACKETED_MARKER = rf"(?i:</s>|<\|?{_MARKER_WORD}\|?>|\[{_MARKER_WORD}\])"
+_MARKER = re.compile(rf"{BRACKETED_MARKER}|_*(?:EOS|eos|PAD)_*")
 
 USUAL_NAMES = {
     "messages": ("message", "messages", "msg", "utterance", "utterances", "signal", "signals"),
@@ -46,11 +54,12 @@ class Choices:
     symbols: Symbols | None = None
     header: bool = True
     split: str | None = None
+    one_hot: OneHot = AUTO
 
     def refuse(self, kind: str, *flags: str) -> None:
         """Stop if a choice was made that this kind of file would ignore."""
         for flag in flags:
-            shown = "no-header" if flag == "header" else flag
+            shown = "no-header" if flag == "header" else flag.replace("_", "-")
             unchanged = getattr(self, flag) == getattr(Choices(), flag)
             require(unchanged, f"--{shown} does not apply to {kind}")
 
@@ -79,7 +88,8 @@ class Choices:
             question = f"do any of {listing(spare)} hold the meanings? Name them with --meanings"
             require(self.messages, f"{question}, or pass --meanings none")
             notes.append(question)
-        require(picked["meanings"] or not (self.fixed or self.context), "name the --meanings too")
+        about_meanings = self.fixed or self.context or isinstance(self.one_hot, int)
+        require(picked["meanings"] or not about_meanings, "name the --meanings too")
         return picked
 
 
@@ -116,6 +126,11 @@ class Corpus:
 
         A run that diverged gets NaN throughout.
         """
+        require(
+            "one_hot" not in self.arrays or options.get("distance") not in ("euclidean", "cosine"),
+            f"{options.get('distance')} distance needs the one-hot vectors themselves, and not "
+            "the attributes read from them: pass --one-hot none",
+        )
         conventions: dict = {"seen": self.seen, "eos": self.eos, "distance": self.distance}
         result = metrics.measure(self.arrays, **conventions | options)
         values = result.values
@@ -129,7 +144,8 @@ def assemble(arrays: Mapping[str, Data], eos: Symbol | None, notes: list[str]) -
     """A corpus of these arrays, once it is clear how its messages end."""
     messages = arrays["messages"]
     if depth(messages) == 3:
-        messages = np.concatenate(messages)
+        ragged = isinstance(messages, list)
+        messages = list(chain(*messages)) if ragged else np.concatenate(messages)
     require(len(messages), "it holds no messages")
     uncut = code_messages(messages, None)
     if eos == AUTO:
@@ -142,6 +158,12 @@ def assemble(arrays: Mapping[str, Data], eos: Symbol | None, notes: list[str]) -
 
 
 def _evident_eos(codes: np.ndarray, symbols: list[Symbol]) -> Symbol | None:
+    if markers := [each for each in symbols if isinstance(each, str) and _MARKER.fullmatch(each)]:
+        end = min(markers, key=lambda marker: "pad" in marker.lower())  # padding follows the end
+        raise InputError(
+            f"the messages hold {listing(markers)}: pass --eos {end!r} if that ends a message, "
+            "or --eos none if it is an ordinary symbol"
+        )
     if -1 in symbols:
         raise InputError("the messages hold -1: pass --eos=-1 if it is padding, or else --eos none")
     if 0 not in symbols:

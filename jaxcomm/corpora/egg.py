@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Int, Shaped
 
 from jaxcomm.corpora.corpus import AUTO, Choices, Corpus, assemble
+from jaxcomm.corpora.meanings import decode_one_hot, meaning_arrays
 from jaxcomm.corpora.torch_file import Tensor, read_tensor, unpickle
 from jaxcomm.errors import InputError, require
 from jaxcomm.metrics.coding import UNSPECIFIED
@@ -39,9 +40,10 @@ def read_interaction(archive: ZipFile, pickle_name: str, choices: Choices) -> Co
     messages = _symbols(load(said[0]))
     arrays = {"messages": messages}
     if choices.meanings:
-        arrays["meanings"] = load_all(choices.pick("meanings", names))
+        stored = load_all(choices.pick("meanings", names))
+        arrays |= meaning_arrays(stored, choices.one_hot, notes)
     elif choices.meanings is None and "sender_input" in tensors:
-        arrays |= _from_sender_input(load, names, notes)
+        arrays |= _from_sender_input(load, names, choices, notes)
     if "targets" in arrays:
         arrays["uncut_messages"] = messages
     if choices.context:
@@ -76,20 +78,15 @@ def _symbols(message: Array) -> Shaped[np.ndarray, "game position"]:
 
 
 def _from_sender_input(
-    load: Callable[[str], Array], names: list[str], notes: list[str]
+    load: Callable[[str], Array], names: list[str], choices: Choices, notes: list[str]
 ) -> dict[str, Array]:
     shown = load("sender_input")
-    objects = _decode_one_hot(shown)
     if shown.ndim <= 2:
-        if objects is None:
-            notes.append("the meanings are sender_input")
-            return {"meanings": shown}
-        notes.append(
-            f"the meanings are the {objects.shape[-1]} one-hot attributes of sender_input; "
-            "--meanings sender_input takes it as it is"
-        )
-        return {"meanings": objects}
+        notes.append("the meanings are sender_input")
+        return meaning_arrays(shown, choices.one_hot, notes)
 
+    choices.refuse("a sender_input of several objects, unless --meanings names it", "one_hot")
+    objects = decode_one_hot(shown)
     if objects is not None and objects.ndim == 3 and "labels" in names:
         labels = load("labels")
         half_are_targets = labels.shape == objects.shape[:2] and np.all(labels.mean(1) == 0.5)
@@ -110,22 +107,3 @@ def _concept_games(objects: Int[np.ndarray, "game object attribute"]) -> dict[st
     concepts = np.where(fixed, targets[:, 0], UNSPECIFIED)
     context = (distractors[:, 0] == concepts).sum(axis=1)
     return {"meanings": concepts, "context": context, "targets": targets}
-
-
-def _decode_one_hot(vectors: Array) -> Int[np.ndarray, "game ... attribute"] | None:
-    """Attribute values, if every vector is the same attributes' one-hot vectors, joined."""
-    if vectors.ndim < 2 or not vectors.size:
-        return None
-    hot = vectors == 1
-    counts = hot.sum(axis=-1)
-    attributes, width = int(counts.flat[0]), vectors.shape[-1]
-    if not attributes or (counts != attributes).any() or np.count_nonzero(vectors) != counts.sum():
-        return None
-    places = (np.flatnonzero(hot) % width).reshape(-1, attributes)
-    lowest, highest = places.min(axis=0), places.max(axis=0)
-    if (highest[:-1] >= lowest[1:]).any():
-        return None
-    # Equal sizes give the game's own numbering even if a first value never occurs.
-    starts = np.arange(attributes) * (width // attributes)
-    equal = (starts <= lowest).all() and (highest < starts + width // attributes).all()
-    return (places - (starts if equal else lowest)).reshape(*counts.shape, attributes)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import get_args
 
 from jaxcomm.corpora.arrays import read_npz, read_run
-from jaxcomm.corpora.corpus import AUTO, Choices, Corpus, Symbols
+from jaxcomm.corpora.corpus import AUTO, Choices, Corpus, OneHot, Symbols
 from jaxcomm.corpora.delimited import find_header, read_table
 from jaxcomm.corpora.egg import read_interaction
 from jaxcomm.corpora.lines import read_json_lines, read_text
@@ -34,6 +34,7 @@ def read(
     symbols: Symbols | None = None,
     header: bool = True,
     split: str | None = None,
+    one_hot: OneHot = AUTO,
 ) -> Corpus:
     """Read a run folder, an EGG log, .npz, CSV, TSV, JSON Lines, or text with a message a line.
 
@@ -41,12 +42,17 @@ def read(
     there are none. `fixed` names 0/1 flags for the attributes that a meaning specifies. `eos`
     ends a message, or is None. `symbols` says whether text is read by "letters" or by "words".
     Without a `header`, columns are called "1", "2" and so on. `split` is for run folders.
+    `one_hot` is the number of values of each one-hot attribute, or None to decode nothing.
 
     Whatever is left out is taken from the file. If the file leaves it in doubt, an `InputError`
     says what to pass.
     """
     path = Path(path).expanduser()
     require(symbols in (None, *get_args(Symbols)), f"symbols are letters or words, not {symbols!r}")
+    require(
+        one_hot in (AUTO, None) or (isinstance(one_hot, int) and one_hot > 1),
+        f"--one-hot takes a number of values from 2 up, or none, not {one_hot!r}",
+    )
     choices = Choices(
         _names(messages),
         _names(meanings),
@@ -56,6 +62,7 @@ def read(
         symbols,
         header,
         split,
+        one_hot,
     )
     require(path.exists(), f"{path} does not exist")
     if path.is_dir():

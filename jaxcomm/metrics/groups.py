@@ -11,6 +11,7 @@ from jaxtyping import Shaped
 from jaxcomm.errors import require
 from jaxcomm.metrics.coding import Meanings, Messages, Symbol
 from jaxcomm.metrics.information import consistency_of, effectiveness_of, entropy_of, nmi_of
+from jaxcomm.metrics.parts import levels_of
 from jaxcomm.metrics.runs import Data, Runs, attempt, paired_runs, same_games
 from jaxcomm.metrics.usage import length_of, messages_per_concept_of
 
@@ -26,14 +27,16 @@ WHOLE_MESSAGE_METRICS: dict[str, Callable[[Meanings, Messages], float]] = {
 }
 
 
-def by_level(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> pd.DataFrame:
-    """A row for each level, the number of attributes that a meaning specifies.
+def by_level(
+    meanings: Data, messages: Data, *, eos: Symbol | None = 0, part_size: int = 1
+) -> pd.DataFrame:
+    """A row for each level, the number of parts that a meaning specifies.
 
     The columns are `level, games, length, entropy, nmi, effectiveness, consistency` and
-    `messages_per_concept`.
+    `messages_per_concept`. A part is `part_size` consecutive attributes.
     """
     runs = paired_runs(meanings, messages, eos)
-    return _breakdown("level", runs, [meant.levels for meant, _ in runs.cases])
+    return _breakdown("level", runs, [levels_of(meant.codes, part_size) for meant, _ in runs.cases])
 
 
 def by_context(

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from jaxcomm.errors import require
 from jaxcomm.metrics.coding import Meanings, Messages, Symbol, first_rows
 from jaxcomm.metrics.information import pair_ids
+from jaxcomm.metrics.parts import in_parts, levels_of
 from jaxcomm.metrics.runs import Data, Score, defined_if, paired_runs
 
 
@@ -53,7 +53,7 @@ def phrase_book_of(meanings: Meanings, messages: Messages, part_size: int = 1) -
 
 
 def concatenation_share_of(meanings: Meanings, messages: Messages, part_size: int = 1) -> float:
-    small = meanings.levels <= 2 * part_size
+    small = levels_of(meanings.codes, part_size) <= 2
     judged = phrase_book_of(meanings[small], messages[small], part_size)["concatenated"].dropna()
     defined_if(len(judged), "no two-part meaning has a message for each of its parts")
     return float(judged.mean())
@@ -74,15 +74,9 @@ def _usual_games(
 def _joins(
     meanings: Meanings, phrases: list[tuple[Symbol, ...]], part_size: int
 ) -> list[bool | None]:
-    attributes = meanings.codes.shape[1]
-    require(
-        part_size >= 1 and attributes % part_size == 0,
-        f"{attributes} attributes do not divide into parts of {part_size}",
-    )
-    grouped = meanings.codes.reshape(len(meanings), attributes // part_size, part_size)
     parts = [
         tuple((slot, *part) for slot, part in enumerate(meaning) if any(part))
-        for meaning in grouped.tolist()
+        for meaning in in_parts(meanings.codes, part_size).tolist()
     ]
     phrase_of = dict(zip(parts, phrases, strict=True))
 

@@ -14,6 +14,7 @@ from jaxcomm.metrics.distances import Distance
 from jaxcomm.metrics.groups import WHOLE_MESSAGE_METRICS, grouped
 from jaxcomm.metrics.information import entropy_of, nmi_of
 from jaxcomm.metrics.kobrock import NO_EOS, kobrock_topsim_of
+from jaxcomm.metrics.parts import levels_of, part_size_of
 from jaxcomm.metrics.phrases import concatenation_share_of
 from jaxcomm.metrics.runs import (
     Data,
@@ -67,11 +68,13 @@ def measure(
     exact_rows: int | None = EXACT_ROWS,
     permutations: int = 0,
     seed: int = 0,
+    part_size: int | None = None,
 ) -> Measurement:
     """Every metric that the arrays allow. Notes take the place of warnings.
 
     Only `messages` is required. `seen` holds the messages that reuse and novelty compare with.
-    With `permutations`, topsim gets its baseline.
+    With `permutations`, topsim gets its baseline. Levels and concatenation count parts of
+    `part_size` attributes: by default one, or an entity's in the reconstruction game.
     """
     settings = TopsimSettings(distance, normalise, exact_rows, seed)
     runs: Any = (
@@ -84,6 +87,7 @@ def measure(
         for name, axes in OPTIONAL_ARRAYS.items()
         if name in transcript
     }
+    size = part_size_of(transcript) if part_size is None else part_size
     known = with_seen(runs, seen, eos) if seen else None
 
     def entries(run: int, case: tuple) -> Iterator[Entry]:
@@ -94,7 +98,7 @@ def measure(
                 yield _entry(name, _mean, arrays[name])
         if meanings:
             yield from _language(meanings[0], messages, settings, permutations)
-            yield from _groups(meanings[0], messages, arrays)
+            yield from _by_parts_and_context(meanings[0], messages, arrays, size)
             yield from _kobrock(meanings[0], arrays)
         else:
             yield _entry("length", length_of, messages)
@@ -165,12 +169,15 @@ def _language(
             yield f"topsim_{name}", value, None
     yield _entry("posdis", posdis_of, meanings, messages)
     yield _entry("bosdis", bosdis_of, meanings, messages)
-    if np.isin([1, 2], meanings.levels).all():
-        yield _entry("concatenation_share", concatenation_share_of, meanings, messages)
 
 
-def _groups(meanings: Meanings, messages: Messages, arrays: Arrays) -> Iterator[Entry]:
-    for kind, labels in (("level", meanings.levels), ("context", arrays.get("context"))):
+def _by_parts_and_context(
+    meanings: Meanings, messages: Messages, arrays: Arrays, part_size: int
+) -> Iterator[Entry]:
+    levels = levels_of(meanings.codes, part_size)
+    if np.isin([1, 2], levels).all():
+        yield _entry("concatenation_share", concatenation_share_of, meanings, messages, part_size)
+    for kind, labels in (("level", levels), ("context", arrays.get("context"))):
         groups = [] if labels is None else list(grouped(meanings, messages, labels))
         for label, meant, said in groups if len(groups) > 1 else []:
             yield _entry(f"nmi_{kind}_{label}", nmi_of, meant, said)

@@ -4,7 +4,7 @@ Both take `values`: a row for each seed, with `name`, `split`, `metric`, `value`
 Names and metrics come in the order in which `values` first mentions them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,18 +18,21 @@ from jaxcomm.report.intervals import Estimate, bootstrap_mean
 from jaxcomm.report.sources import in_split_order
 
 _KEYS = ("name", "split", "metric")
+_COUNTS = ("distinct_messages", "concatenability_skipped", "corpus_concatenability_skipped")
 _MOST_TICKS = 12
 # These often barely vary, and an axis that fitted them would make noise look like an effect.
 _ALWAYS_IN_VIEW = {"length": (0,), "reuse": (0, 1), "novelty": (0, 1)}
 
 
-def estimate_cell(estimate: Estimate, expected: int = 0) -> Cell:
+def estimate_cell(
+    estimate: Estimate, expected: int = 0, written: Callable[[float], str] = number
+) -> Cell:
     """`0.912 [0.901, 0.925]`, and how many values it rests on if not all were defined."""
     if np.isnan(estimate.value):
         return "undefined"
-    cell = [Span(number(estimate.value))]
+    cell = [Span(written(estimate.value))]
     if not np.isnan(estimate.low):
-        cell.append(Span(f"[{number(estimate.low)}, {number(estimate.high)}]", "faint"))
+        cell.append(Span(f"[{written(estimate.low)}, {written(estimate.high)}]", "faint"))
     if estimate.size < expected:
         cell.append(Span(f"({estimate.size} of {expected} seeds)", "faint"))
     return cell
@@ -50,7 +53,8 @@ def comparison_table(
         records.append([*key, *estimate])
         row = tuple(place[name] for name in rows)
         cells = blocks.setdefault(row[0], {}).setdefault(row, {})
-        cells[place[columns]] = estimate_cell(estimate, len(seeds))
+        written = "{:.0f}".format if place["metric"] in _COUNTS else number
+        cells[place[columns]] = estimate_cell(estimate, len(seeds), written)
     shown = [
         [
             [*map(_label, rows, row), *(cells.get(label, "") for label in labels)]

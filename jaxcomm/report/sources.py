@@ -87,14 +87,6 @@ def read_transcript(folder: RunFolder, split: str) -> Transcript:
         return folder.transcript(split)
 
 
-def part_size(transcript: Transcript) -> int:
-    """How many attributes make one part of a meaning: an entity's, where entities are hidden."""
-    attributes = transcript["meanings"].shape[-1]
-    if "hidden" in transcript and "present" in transcript:
-        return attributes // transcript["hidden"].shape[-1]
-    return 1
-
-
 def _folder_names(paths: Sequence[Path]) -> list[str]:
     """The shortest end of each path that no other path ends with."""
     parts = [Path(os.path.normpath(path.absolute())).parts for path in paths]

@@ -136,11 +136,44 @@ def test_npz(tmp_path, measured, refused):
     assert "pickled" in refused(saved(messages=np.array([[1], [1, 2]], object)))
 
 
+def test_one_hot_meanings_are_decoded_in_every_kind_of_file(tmp_path, egg_log, measured, refused):
+    grid = np.indices((3, 3)).reshape(2, -1).T
+    bits, messages = one_hot(grid), grid + 1
+    np.savez(tmp_path / "a.npz", meanings=bits, messages=messages)
+    np.savetxt(tmp_path / "a.csv", np.hstack([bits, messages]), "%d", ",")
+    columns = ["--no-header", "--meanings", *"123456", "--messages", "7", "8"]
+    for file in (
+        [tmp_path / "a.npz"],
+        [tmp_path / "a.csv", *columns],
+        [egg_log(sender_input=bits, message=messages)],
+    ):
+        assert measured(*file)["posdis"] == pytest.approx(1)
+        # An attribute's three bits are equally informative, which leaves no gap.
+        assert measured(*file, "--one-hot", "none")["posdis"] == pytest.approx(0)
+        assert "--one-hot none" in refused(*file, "--distance", "cosine")
+        assert "at most one 1 in each 2" in refused(*file, "--one-hot", "2")
+        assert "from 2 up" in refused(*file, "--one-hot", "0")
+
+
+def test_an_archives_lengths_cut_its_messages(tmp_path, measured, refused):
+    def saved(messages, lengths):
+        np.savez(tmp_path / "a.npz", messages=messages, lengths=lengths)
+        return tmp_path / "a.npz"
+
+    messages = [[1, 0, 7], [1, 2, 3], [1, 9, 9]]
+    assert corpora.read(saved(messages, [1, 3, 0])).messages == [(1,), (1, 2, 3), ()]
+    assert corpora.read(saved(["abc", "de"], [1, 2])).messages == [("a",), ("d", "e")]
+    assert measured(saved([messages] * 2, [[1, 3, 2], [1, 1, 1]]))["length"] == [2, 1]
+    assert "one length for each message" in refused(saved(messages, [1, 3]))
+    for wrong in (4, -1, 1.5):
+        assert "whole numbers from 0" in refused(saved(messages, [1, 3, wrong]))
+
+
 @pytest.fixture
 def run_folder(tmp_path):
     """Three runs whose test messages have lengths 1, 2 and 3. The last has diverged."""
     game = {"name": "concept", "settings": {}, "meaning_distance": "hausdorff"}
-    config = {"jaxcomm_format": 1, "game": game, "settings": {"fixed_length": False}}
+    config = {"jaxcomm_format": 1, "game": game, "settings": {}}
     (tmp_path / "config.json").write_text(json.dumps(config))
     (tmp_path / "runs.csv").write_text(
         "run,seed,epoch,best_epoch,status\n0,5,9,9,finished\n1,6,9,9,stopped\n2,7,3,3,diverged\n"
@@ -177,4 +210,4 @@ def test_a_diverged_run_is_named_and_left_out_of_the_mean(run_folder, capsys):
     assert main(["metrics", str(run_folder)]) == 0
     output = capsys.readouterr()
     assert "run 2 (seed 7) diverged" in output.err
-    assert ["length", "1.500000", "0.500000", "2"] in map(str.split, output.out.splitlines())
+    assert ["length", "1.500000", "0.707107", "2"] in map(str.split, output.out.splitlines())

@@ -69,6 +69,8 @@ def test_the_same_corpus_however_it_is_saved(name, saved):
         ("a.jsonl", '["13", "0"]\n', {}, [(13, 0)]),
         ("a.txt", "red ball\nit's big\n", {}, [("red", "ball"), ("it's", "big")]),
         ("a.txt", "136\n21\n", {"symbols": "letters"}, [(1, 3, 6), (2, 1)]),
+        ("a.txt", "wa ki\nk\ta\n", {"symbols": "letters"}, [tuple("waki"), ("k", "a")]),
+        ("a.txt", "ac<eos>\n", {"eos": "<eos>"}, [("a", "c", "<eos>")]),
         ("a.txt", "['a b', 'c']\n[]\n", {}, [("a b", "c"), ()]),
         ("a.jsonl", '[13, 6.0]\n[]\n["ab"]\n', {}, [(13, 6), (), ("ab",)]),
         ("a.csv", "message\n[1, 2]\n[3]\n", {}, [(1, 2), (3,)]),
@@ -101,6 +103,11 @@ def test_meaning_cells(rows, options, meanings, saved):
         ("a.csv", "signal,message\n1,2\n", "could each be the messages"),
         ("a.txt", "1 2 0\n1 0 2\n", "first in message 2: pass --eos 0"),
         ("a.txt", "1 2 -1\n", "--eos=-1"),
+        ("a.txt", "a c <eos> <pad>\n", "pass --eos '<eos>'"),
+        ("a.txt", "a c [PAD]\na [SEP] c\n", "pass --eos '[PAD]'"),
+        ("a.txt", "ac</s>\n", "pass --eos '</s>'"),
+        ("a.jsonl", '["a", "EOS", "<pad>"]', "pass --eos 'EOS'"),
+        ("a.csv", "meaning,message\n0 1 0 0 0 0,a\n1 0 0 0 0 1,b\n0 0 1 1 0 0,c", "--one-hot 3"),
         ("a.txt", "136\n21\n", "--symbols letters"),
         ("a.txt", "wa\nki\nwa ki\n", "line 3: 'wa ki' has several words"),
         ("a.txt", "My run\n1 2\n3 4\n", "line 1: 'My run' is text among numbers"),
@@ -143,6 +150,36 @@ def test_eos_settles_what_follows_a_zero(saved, measured):
     assert measured(path, "--eos", "0") == {"length": 1, "entropy": 0, "distinct_messages": 1}
     assert measured(path, "--eos", "none") == {"length": 3, "entropy": 1, "distinct_messages": 2}
     assert measured(saved("ab.c\nab.d\n", "b.txt"), "--eos", ".")["length"] == 2
+
+
+def test_eos_settles_a_marker(saved, measured):
+    path = saved("a c <eos> <pad>\na <eos> <pad> <pad>\n", "a.txt")
+    assert measured(path, "--eos", "<eos>")["length"] == 1.5
+    assert measured(path, "--eos", "none")["length"] == 4
+
+
+def test_a_gap_between_positions_is_refused(saved, refused):
+    path = saved("m1,m2,m3\n1,2,\n1,,3\n,2,3\n")
+    assert "line 3: 'm2' is empty, but 'm3'" in refused(path, "--messages", "m1", "m2", "m3")
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "meanings"),
+    [
+        (["1 0 0 0 1", "0 1 1 0 0", "0 1 0 1 0"], {}, [[0, 2], [1, 0], [1, 1]]),
+        (["True False", "False True"], {}, [[0], [1]]),
+        (["1 0", "0 1"], {"one_hot": None}, [[1, 0], [0, 1]]),
+        (["0 1 0 0", "1 0 0 1"], {"one_hot": 2}, [[1, -1], [0, 1]]),
+        (["0 0", "0 1", "1 0", "1 1"], {}, [[0, 0], [0, 1], [1, 0], [1, 1]]),
+        (["1 1", "1 1"], {}, [[1, 1], [1, 1]]),
+    ],
+)
+def test_one_hot_cells(cells, options, meanings, saved):
+    text = "meaning,message\n" + "".join(f"{cell},a\n" for cell in cells)
+    corpus = corpora.read(saved(text), **options)
+    assert corpus.meanings.tolist() == meanings
+    decoded = len(meanings[0]) < len(cells[0].split())
+    assert any("one-hot" in note for note in corpus.notes) == decoded
 
 
 def test_flags_reach_the_metrics(saved, measured):

@@ -206,3 +206,21 @@ def test_summarise_has_what_applies_and_never_warns(monkeypatch):
     assert test[["reuse", "novelty", "topsim_sampled"]].tolist() == [0.5, 0.5, 0]
     assert test[["loss", "topsim"]].isna().all()
     assert "reuse" not in train and "concatenability_listener" not in test
+
+
+def test_a_hidden_entity_is_one_part():
+    meanings = np.array(
+        [[0, 1, -1, -1], [-1, -1, 1, 0], [-1, -1, 1, 1], [0, 1, 1, 0], [0, 1, 1, 1]]
+    )
+    messages = np.array([[4, 0], [6, 0], [6, 0], [6, 4], [5, 0]])
+    hidden = meanings[:, ::2] >= 0
+    games = {"meanings": meanings, "messages": messages, "hidden": hidden, "present": hidden}
+    values = metrics.summarise({"train": games}).set_index("metric").value
+    assert values["concatenation_share"] == 0.5
+    said = np.log2(3) - 2 / 3  # three meanings, two of which share a message
+    assert values.filter(like="nmi_level").to_dict() == pytest.approx(
+        {"nmi_level_1": 2 * said / (said + np.log2(3)), "nmi_level_2": 1}
+    )
+    assert metrics.by_level(meanings, messages, part_size=2).level.tolist() == [1, 2]
+    bare = {"meanings": meanings, "messages": messages}
+    assert metrics.measure(bare, part_size=2).values["concatenation_share"] == 0.5

@@ -72,7 +72,7 @@ def write_run(
         "finished": finished,
         "game": game | {"meaning_distance": "hausdorff"},
         "epochs": epochs,
-        "settings": {"fixed_length": False, "learning_rate": rates[0] if rates else 0.001},
+        "settings": {"learning_rate": rates[0] if rates else 0.001},
         "runs": entries,
     }
     (path / "config.json").write_text(json.dumps(config))

@@ -152,6 +152,27 @@ def test_an_entity_is_one_part(build, tmp_path):
     ]
 
 
+def test_nmi_by_level_is_computed_if_the_summary_lacks_it(build, tmp_path):
+    path = write_run(tmp_path / "run")
+    rows = (path / "summary.csv").read_text().splitlines()
+    (path / "summary.csv").write_text("\n".join(row for row in rows if "nmi_level" not in row))
+    assert list(build(path).tables["nmi-by-level"].tidy["mean"]) == pytest.approx([1, 1, 1])
+
+
+def test_examples_prefer_parts_that_are_not_silent(build, tmp_path):
+    games = transcript(MEANINGS[LEVELS < 3], [1])
+    games["messages"][0, (games["meanings"][0] == [0, -1, -1]).all(axis=1)] = 0
+    report = build(write_run(tmp_path / "run", [1], splits={"train": games}))
+    # Four of the twelve two-part meanings have that part, which leaves eight.
+    messages = [cells[1] for cells in shown(report.tables["examples-1-run"])]
+    assert len(messages) == 8 * 3 and "empty" not in messages
+
+
+def test_counts_are_shown_as_whole_numbers(build, tmp_path):
+    (row,) = shown(build(write_run(tmp_path / "run")).tables["reuse"])
+    assert row[4] == "8 [8, 8]"
+
+
 def test_sections_that_do_not_apply_are_left_out(build, tmp_path):
     games = transcript(MEANINGS[LEVELS == 3], [1, 1])
     games = {name: games[name] for name in ("meanings", "messages", "length", "accuracy", "loss")}

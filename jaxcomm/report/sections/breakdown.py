@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from jaxcomm.metrics.coding import UNSPECIFIED
+from jaxcomm.metrics.coding import UNSPECIFIED, code_meanings, code_messages
+from jaxcomm.metrics.information import nmi_of
+from jaxcomm.metrics.parts import levels_of, part_size_of
+from jaxcomm.metrics.runs import attempt
 from jaxcomm.report.comparison import comparison_plot, comparison_table
 from jaxcomm.report.content import Section, heading
-from jaxcomm.report.sources import Source, part_size, read_transcript
+from jaxcomm.report.sources import Source, read_transcript
 
 _COLUMNS = ["name", "split", "kind", "group", "metric", "value"]
 _LEVEL = (
@@ -64,12 +67,13 @@ def _select(groups: pd.DataFrame, kind: str, metrics: Sequence[str]) -> pd.DataF
 def _rows(source: Source, split: str) -> Iterator[tuple]:
     runs = source.runs[source.runs.measured]
     transcript = read_transcript(runs.folder.iloc[0], split)
-    size = part_size(transcript)
-    # NMI is slow on large splits, and the summary has it already.
+    size = part_size_of(transcript)
+    # NMI is slow on large splits, so it is computed only where the summary lacks it.
     stored = source.summary[source.summary.split == split]
     scores = dict(zip(zip(stored.run, stored.metric, strict=True), stored.value, strict=True))
     for run in runs.index:
-        kinds = {"level": (transcript["meanings"][run] != UNSPECIFIED).sum(axis=1)}
+        meanings, messages = transcript["meanings"][run], transcript["messages"][run]
+        kinds = {"level": levels_of(meanings != UNSPECIFIED, size)}
         if "context" in transcript:
             kinds["context"] = transcript["context"][run]
         for kind, labels in kinds.items():
@@ -80,6 +84,10 @@ def _rows(source: Source, split: str) -> Iterator[tuple]:
             }
             for index, label in enumerate(distinct.tolist()):
                 nmi = f"nmi_{kind}_{label}" if len(distinct) > 1 else "nmi"
-                place = (source.name, split, kind, label // size if kind == "level" else label)
+                place = (source.name, split, kind, label)
                 yield from ((*place, metric, values[index]) for metric, values in means.items())
-                yield (*place, "nmi", scores.get((run, nmi), np.nan))
+                if (score := scores.get((run, nmi))) is None:
+                    games = group == index
+                    coded = code_meanings(meanings[games]), code_messages(messages[games], eos=0)
+                    score, _ = attempt(nmi, nmi_of, *coded)
+                yield (*place, "nmi", score)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from jaxcomm import metrics
 from jaxcomm.metrics.coding import UNSPECIFIED
+from jaxcomm.metrics.parts import levels_of
 from jaxcomm.report.content import Cell, Section, Span, Style, Table, cell_text
 from jaxcomm.report.sections.specimens import Specimen, Specimens, read_specimens
 from jaxcomm.report.sources import Source
@@ -32,7 +33,8 @@ def example_messages(specimens: Specimens) -> Section:
         "The most frequent message for each of a random selection of meanings, in the runs of the "
         "heat maps. A star is an attribute left open. Where meanings have parts, a block shows two "
         "parts and then the whole, as in Table 3 of Bosc (2022). The whole's symbols are blue if "
-        "they occur in the first part's message, orange if in the second's, and purple if in both."
+        "they occur in the first part's message, orange if in the second's, and purple if in both. "
+        "Blocks in which no part has an empty message are preferred."
     )
     return Section("Example messages", [text], tables=[_examples(*each) for each in specimens])
 
@@ -60,8 +62,10 @@ def _examples(source: Source, specimens: Sequence[Specimen]) -> Table:
     if not in_parts:
         books = [_book(each) for each in specimens]
         blocks = [[meaning] for meaning in _shared(books) or list(books[0])]
-    drawn = np.random.default_rng(0).permutation(len(blocks))[:EXAMPLES]
-    blocks = sorted(blocks[index] for index in drawn)
+    shuffled = [blocks[index] for index in np.random.default_rng(0).permutation(len(blocks))]
+    # A silent part shows nothing about how parts are joined.
+    shuffled.sort(key=lambda block: any(not book[p].message for book in books for p in block[:-1]))
+    blocks = sorted(shuffled[:EXAMPLES])
 
     roles = ("first", "second", "whole") if in_parts else ("whole",)
     tidy = pd.DataFrame(
@@ -92,14 +96,13 @@ def _examples(source: Source, specimens: Sequence[Specimen]) -> Table:
 def _book(specimen: Specimen, most_parts: int | None = None) -> Book:
     games = np.arange(len(specimen.meanings))
     if most_parts:
-        levels = (specimen.meanings != UNSPECIFIED).sum(axis=1)
-        games = games[levels <= most_parts * specimen.part_size]
+        levels = levels_of(specimen.meanings != UNSPECIFIED, specimen.part_size)
+        games = games[levels <= most_parts]
     if not len(games):
         return {}
     book = metrics.phrase_book(
         specimen.meanings[games],
         specimen.messages[games],
-        eos=specimen.eos,
         part_size=specimen.part_size,
     )
     return {row.meaning: row for row in book.itertuples()}

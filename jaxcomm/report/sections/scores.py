@@ -30,13 +30,18 @@ def results(sources: Sequence[Source]) -> Section:
         f"bootstrap interval from {RESAMPLES:,} resamples. With few seeds such an interval is too "
         "narrow. In figures, faint dots are single seeds. Messages are greedy and cut at EOS."
     )
+    bias = (
+        "NMI, effectiveness and consistency run high where each meaning has few games, so compare "
+        "them only between groups of a similar size. With one game for each meaning, consistency "
+        "is 1 in any language, and so is NMI if no message repeats."
+    )
     performance = _values(sources, ["accuracy", "loss", "length", "nmi"])
     language = _values(sources, ["entropy", "effectiveness", "consistency", "posdis", "bosdis"])
     tables = [
         *_table("results", "Play on each split.", performance),
         *_table("language", "The language on each split. Entropy is in bits.", language),
     ]
-    return Section("Results", [text], tables=tables)
+    return Section("Results", [text, bias], tables=tables)
 
 
 def topsim(sources: Sequence[Source]) -> Section | None:

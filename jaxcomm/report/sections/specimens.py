@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Int
 
+from jaxcomm.metrics.parts import part_size_of
 from jaxcomm.report.content import number
-from jaxcomm.report.sources import Source, part_size, read_transcript
+from jaxcomm.report.sources import Source, read_transcript
 from jaxcomm.store.folder import RunFolder
 
 CHOICE = (
@@ -24,7 +25,6 @@ class Specimen:
     title: str
     meanings: Int[np.ndarray, "game attribute"]
     messages: Int[np.ndarray, "game position"]
-    eos: int | None
     part_size: int
 
 
@@ -45,6 +45,6 @@ def read_specimens(source: Source, splits: Sequence[str] = ("train",)) -> list[S
                 np.concatenate([transcript[name][index] for transcript in transcripts])
                 for name in ("meanings", "messages")
             )
-            size = part_size(transcripts[0])
-            specimens[run] = Specimen(run, title, meanings, messages, folder.eos, size)
+            size = part_size_of(transcripts[0])
+            specimens[run] = Specimen(run, title, meanings, messages, size)
     return [specimens[run] for run in chosen]

@@ -31,9 +31,7 @@ def symbols_and_attributes(specimens: Specimens) -> Section:
     plots, tables = [], []
     for source, own in specimens:
         shares = {each: found for each in own if (found := symbol_shares(each)).size}
-        lexicons = {
-            each: metrics.lexicon(each.meanings, each.messages, eos=each.eos) for each in shares
-        }
+        lexicons = {each: metrics.lexicon(each.meanings, each.messages) for each in shares}
         if shares:
             plots.append(_heat_maps(source, shares, lexicons))
             tables.append(_lexicon(source, lexicons))
@@ -42,7 +40,7 @@ def symbols_and_attributes(specimens: Specimens) -> Section:
 
 def symbol_shares(specimen: Specimen) -> pd.DataFrame:
     """P(the message holds the symbol | attribute = value), by symbol and (attribute, value)."""
-    said = code_messages(specimen.messages, specimen.eos)
+    said = code_messages(specimen.messages, eos=0)
     holds = np.zeros((len(said.symbols) + 1, len(said)), bool)
     holds[said.codes, np.arange(len(said))[:, None]] = True
     uses = pd.Series(holds[1:].sum(axis=1))

@@ -1,0 +1,98 @@
+"""Attributes from meanings as they were stored: as values, as one-hot vectors, or with flags."""
+
+import numpy as np
+from jaxtyping import Int, Shaped
+
+from jaxcomm.corpora.corpus import AUTO, OneHot
+from jaxcomm.errors import require
+from jaxcomm.metrics.coding import UNSPECIFIED
+
+Table = Shaped[np.ndarray, "... game attribute"]
+Decoded = Int[np.ndarray, "... game attribute"]
+
+_KEEP = "--one-hot none reads each bit as an attribute"
+
+
+def meaning_arrays(
+    stored: Table, one_hot: OneHot, notes: list[str], fixed: Table | None = None
+) -> dict[str, Table]:
+    """`meanings` and, if they were decoded, the `one_hot` vectors that they came from."""
+    # A flag for every column says that each column is an attribute.
+    flagged = one_hot == AUTO and fixed is not None and fixed.shape == stored.shape
+    decoded = None if one_hot is None or flagged else _decode(_as_bits(stored), one_hot)
+    if decoded is None:
+        return {"meanings": _keep_fixed(stored, fixed)}
+    count = decoded.shape[-1]
+    notes.append(f"the meanings are read as {count} one-hot attribute{'s' * (count > 1)}; {_KEEP}")
+    return {"meanings": _keep_fixed(decoded, fixed), "one_hot": stored}
+
+
+def decode_one_hot(vectors: Table) -> Decoded | None:
+    """Attribute values, if every vector is the same attributes' one-hot vectors, joined."""
+    if vectors.ndim < 2 or not vectors.size:
+        return None
+    hot = vectors == 1
+    counts = hot.sum(axis=-1)
+    attributes, width = int(counts.flat[0]), vectors.shape[-1]
+    if not 0 < 2 * attributes <= width:
+        return None
+    if (counts != attributes).any() or np.count_nonzero(vectors) != counts.sum():
+        return None
+    places = (np.flatnonzero(hot) % width).reshape(-1, attributes)
+    lowest, highest = places.min(axis=0), places.max(axis=0)
+    if (highest[:-1] >= lowest[1:]).any():
+        return None
+    # Equal sizes give the game's own numbering even if a first value never occurs.
+    starts = np.arange(attributes) * (width // attributes)
+    equal = (starts <= lowest).all() and (highest < starts + width // attributes).all()
+    return (places - (starts if equal else lowest)).reshape(*counts.shape, attributes)
+
+
+def _as_bits(stored: Table) -> Table | None:
+    if stored.dtype.kind in "biuf":
+        return stored if ((stored == 0) | (stored == 1)).all() else None
+    true = stored == "True"  # as pandas writes dummy columns
+    return true if (true | (stored == "False")).all() else None
+
+
+def _decode(bits: Table | None, size: OneHot) -> Decoded | None:
+    if isinstance(size, int):
+        decoded = None if bits is None else _decode_blocks(bits, size)
+        require(
+            decoded is not None,
+            f"--one-hot {size} needs meanings of 0 and 1, with at most one 1 in each {size} places",
+        )
+        return decoded
+    if bits is None or bits.ndim < 2 or not bits.any():
+        return None
+    if (decoded := decode_one_hot(bits)) is not None:
+        return decoded
+    # Blocks that may be empty look just like binary attributes that rarely occur together.
+    for possible in range(bits.shape[-1] // 2, 1, -1):
+        require(
+            _decode_blocks(bits, possible) is None,
+            f"the meanings could be one-hot attributes, some left open: --one-hot {possible} "
+            f"reads them with {possible} values each, and {_KEEP}",
+        )
+    return None
+
+
+def _decode_blocks(bits: Table, size: int) -> Decoded | None:
+    """The place of the 1 in each block of `size` bits. A block without one is unspecified."""
+    if bits.ndim < 2 or bits.shape[-1] % size:
+        return None
+    blocks = bits.reshape(*bits.shape[:-1], bits.shape[-1] // size, size)
+    ones = np.count_nonzero(blocks, axis=-1)
+    return None if (ones > 1).any() else np.where(ones, blocks.argmax(axis=-1), UNSPECIFIED)
+
+
+def _keep_fixed(meanings: Table, fixed: Table | None) -> Table:
+    """Leave an attribute unspecified where its flag in `fixed` is 0."""
+    if fixed is None:
+        return meanings
+    require(
+        fixed.shape == meanings.shape and np.isin(fixed, (0, 1)).all(),
+        f"--fixed must hold a 0 or 1 for each of the {meanings.shape[-1]} attributes",
+    )
+    signed = object if meanings.dtype.kind in "OU" else np.promote_types(meanings.dtype, np.int8)
+    return np.where(fixed.astype(bool), meanings.astype(signed), UNSPECIFIED)
