@@ -155,12 +155,11 @@ def main() -> None:
 
         def show(label: str, seconds: float, remark: str = "") -> None:
             print(
-                f"{label}: {seconds:.4g} s an epoch, {1000 * seconds / steps:.3g} ms a step{remark}"
+                f"{label}: {seconds:.4g} s an epoch, {1e3 * seconds / steps:.3g} ms a step{remark}"
             )
 
-        print(
-            f"{jax.local_device_count()} × {jax.devices()[0].device_kind}, {placement.cores()} cores"
-        )
+        device = jax.devices()[0].device_kind
+        print(f"{jax.local_device_count()} × {device}, {placement.cores()} cores")
         show(f"matrix products alone, at {rate / 1e9:.0f} GFLOP/s", operations / rate)
         if theirs:
             show(f"the peer, {arguments.peer_copies} at once, for each run", theirs)

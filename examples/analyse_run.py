@@ -15,7 +15,7 @@ from jaxcomm import metrics
 run = jaxcomm.load(sys.argv[1] if sys.argv[1:] else "runs/d34")
 pair, train = run.agents(0), run.transcript("train")
 
-lexicon = metrics.lexicon(train.meanings[0], train.messages[0], eos=run.eos)
+lexicon = metrics.lexicon(train.meanings[0], train.messages[0])
 print("The symbol that best signals each value:")
 print(lexicon.round(2).to_string(index=False))
 

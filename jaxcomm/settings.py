@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
-from jaxcomm.errors import require
+from jaxcomm.errors import require, require_choice
 
 Family = Literal["gru", "lstm", "transformer"]
 
@@ -49,11 +49,11 @@ class Settings:
     """The dropout rate in Transformer layers."""
 
     vocabulary: int = _static(16, 2, 32767)
-    """The number of symbols, EOS (symbol 0) included."""
+    """The number of symbols, EOS (symbol 0) included if there is one."""
     max_length: int = _static(4, 1, 256)
     """The most symbols in a message, not counting EOS."""
     fixed_length: bool = _static(False)
-    """Every message has max_length symbols, and 0 is an ordinary symbol."""
+    """There is no EOS: every message has max_length symbols, from 1 to vocabulary."""
     estimator: Literal["soft", "straight_through", "reinforce"] = _static("straight_through")
     """Send Gumbel-softmax symbols, soft or discrete, or sample them and learn by REINFORCE."""
     temperature: float = _traced(1.0, 1e-6)
@@ -116,6 +116,36 @@ def require_known(names: Iterable[str], known: Iterable[str]) -> None:
         require(name in choices, f"there is no setting {name!r}{hint}")
 
 
+def without_effect(settings: Settings, names: Iterable[str]) -> list[str]:
+    """For each named setting that the agents and the channel make no use of, a line on why."""
+    transformers = [
+        agent for agent in ("speaker", "listener") if getattr(settings, agent) == "transformer"
+    ]
+    recurrent, reinforce = (
+        "a recurrent agent has one layer, without dropout",
+        settings.estimator == "reinforce",
+    )
+    rules = [
+        ("speaker" not in transformers, ["speaker_layers"], recurrent),
+        ("listener" not in transformers, ["listener_layers"], recurrent),
+        (not transformers, ["heads", "feed_forward", "dropout"], recurrent),
+        (len(transformers) == 2, ["embedding_size"], "a Transformer embeds at its own width"),
+        (
+            reinforce,
+            ["temperature", "temperature_decay", "min_temperature"],
+            "the estimator is reinforce",
+        ),
+        (not reinforce, ["entropy_bonus"], "the estimator is not reinforce"),
+        (not settings.length_cost, ["cost_threshold", "free_length", "charge"], "length_cost is 0"),
+    ]
+    return [
+        f"{name} does not affect the agents: {reason}."
+        for name in names
+        for applies, idle, reason in rules
+        if applies and name in idle
+    ]
+
+
 def _implied_by(base: Settings, changes: Mapping[str, Any]) -> dict[str, Any]:
     """A default that a change rules out gives way, so that one flag is enough to make it."""
     implied: dict[str, Any] = {"length_cost": 0.0} if changes.get("fixed_length") else {}
@@ -137,9 +167,7 @@ def _checked(setting: dataclasses.Field, value: Any) -> Any:
         )
         return int(value) if kind is int else float(value)
     choices = (False, True) if kind is bool else get_args(kind)
-    require(
-        value in choices, f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}"
-    )
+    require_choice(name, value, choices)
     return choices[choices.index(value)]
 
 

@@ -1,24 +1,31 @@
 """Checking a game of your own before you train on it."""
 
-from functools import partial
+from typing import Any, get_args
 
 import jax
 import numpy as np
 
-from jaxcomm.errors import require
+from jaxcomm import metrics
+from jaxcomm.errors import require, require_choice
 from jaxcomm.games import registry
 from jaxcomm.games.checks import require_sound_data
-from jaxcomm.games.protocol import Game
+from jaxcomm.games.protocol import Batch, Game
+from jaxcomm.games.sampling import Games
+from jaxcomm.metrics.distances import DistanceName
+from jaxcomm.settings import Settings
 from jaxcomm.training import objective, progress
+from jaxcomm.training.compiled import compiled, jit_for_one_use
 from jaxcomm.training.evaluation import Player
+from jaxcomm.training.pair import Params
+from jaxcomm.training.transcripts import stack_runs, transcribe_run
 
 _GAMES_PLAYED = 16
 
 
-def check_game(game: Game, **settings: object) -> None:
+def check_game(game: Game, **settings: Any) -> None:
     """Raise an `InputError` that names the first thing wrong with the game, if anything is.
 
-    It checks the data of two seeds, and plays one batch with fresh agents of the game's default
+    It checks the data of two seeds, and plays a few games with fresh agents of the game's default
     settings, or those given. An error inside the game's own code passes through as it is.
     """
     registry.describe(game)
@@ -32,10 +39,8 @@ def check_game(game: Game, **settings: object) -> None:
         jax.tree.all(jax.tree.map(np.array_equal, data, again)),
         "generate gives other games for the same seed: draw from np.random.default_rng(seed)",
     )
-    chosen = game.defaults.updated(settings)
-    games = {name: array[:_GAMES_PLAYED] for name, array in data["train"].items()}
-    params = progress.fresh(game, progress.Plan(0, chosen, 0), games).state.params
-    player = Player(game, chosen, params)
+    plan = progress.Plan(0, game.defaults.updated(settings), 0)
+    player, games = rehearse(game, plan, data), _few(data["train"])
     played = player.play(games)
     require(np.isfinite(played["loss"]).all(), "score gives a loss that is NaN or infinite")
     require(
@@ -47,14 +52,44 @@ def check_game(game: Game, **settings: object) -> None:
         np.allclose(alone["loss"], played["loss"][-1], rtol=1e-3, atol=1e-4),
         "a game's loss depends on the other games in its batch: reduce over no axis 0",
     )
-    gradient = jax.jit(jax.grad(partial(objective.trial_loss, game, chosen)))(params, games)
-    for agent, fault in (("listener", "listener_output"), ("speaker", "its reading")):
-        leaves = jax.tree.leaves(gradient[agent])
-        require(
-            all(np.isfinite(leaf).all() for leaf in leaves), f"the {agent}'s gradient is not finite"
-        )
-        require(
-            any(np.any(leaf) for leaf in leaves),
-            f"the {agent} gets no gradient: the loss must depend on {fault}, and if it cannot be "
-            "differentiated, score needs a log_prob and estimator reinforce",
-        )
+    _, log_probs = player.rate(
+        games, np.broadcast_to(played["messages"][0], played["messages"].shape)
+    )
+    require(
+        np.ptp(log_probs) > 1e-6 or (games["meanings"] == games["meanings"][0]).all(),
+        "the speaker sees the same in every game: speaker_tokens must depend on the games",
+    )
+
+
+def rehearse(game: Game, plan: progress.Plan, data: dict[str, Games]) -> Player:
+    """Take fresh agents through a job's first gradient and its final evaluation, on a few games.
+
+    Every job does this for a user's game, so that no fault waits until the training is over.
+    """
+    require_choice("meaning_distance", game.meaning_distance, get_args(DistanceName))
+    few = {split: _few(games) for split, games in data.items()}
+    run = progress.fresh(game, plan, few["train"])
+    gradient = compiled(_listeners_gradient, game, jit_for_one_use)
+    require(
+        any(map(np.any, jax.tree.leaves(gradient(plan.settings, run.state.params, few["train"])))),
+        "the loss has no gradient: make it differentiable in the listener's output, or else give "
+        "the score a log_prob and use estimator reinforce",
+    )
+    splits = transcribe_run(game, plan, run, few).items()
+    metrics.summarise(
+        {name: stack_runs([arrays]) for name, arrays in splits},
+        eos=0,
+        distance=game.meaning_distance,
+    )
+    return Player(game, plan.settings, run.state.params)
+
+
+def _listeners_gradient(game: Game, settings: Settings, params: Params, games: Batch) -> Any:
+    def loss(listener: Any) -> jax.Array:
+        return objective.trial_loss(game, settings, params | {"listener": listener}, games)
+
+    return jax.grad(loss)(params["listener"])
+
+
+def _few(games: Games) -> Games:
+    return {name: array[:_GAMES_PLAYED] for name, array in games.items()}

@@ -13,7 +13,7 @@ from jaxcomm.agents.layers import summed_rows
 from jaxcomm.agents.randomness import Dropout, gumbel
 from jaxcomm.agents.recurrent import RecurrentListener
 from jaxcomm.agents.transformer import TransformerSpeaker, sinusoids
-from jaxcomm.training import progress
+from jaxcomm.training import objective, progress
 
 KEY = jax.random.key(0)
 
@@ -143,3 +143,20 @@ def test_transformers_start_as_in_the_paper():
         assert not zero.any()
     assert speaker["symbol"].var() == pytest.approx(1 / 32, rel=0.15)
     assert params["listener"]["agent"]["symbol"].var() == pytest.approx(1, rel=0.15)
+
+
+def test_every_sublayer_position_and_agent_has_dropout_of_its_own(monkeypatch):
+    game, seeds = DiscriminationGame(), []
+    settings = game.defaults.updated({"max_length": 3})
+    games = {name: array[:2] for name, array in game.generate(0)["train"].items()}
+    params = fresh(game)
+
+    def record(dropout, x):
+        jax.debug.callback(lambda seed: seeds.append(int(seed)), dropout.seed)
+        return x
+
+    monkeypatch.setattr(Dropout, "__call__", record)
+    jax.jit(lambda: objective.trial_loss(game, settings, params, games))().block_until_ready()
+    jax.effects_barrier()
+    # Two to each sublayer, of which a decoder layer has three and an encoder layer two.
+    assert len(seeds) == len(set(seeds)) == 2 * (3 * 2 * 3 + 2 * 2)

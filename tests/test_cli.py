@@ -1,4 +1,3 @@
-import os
 import signal
 import time
 
@@ -48,7 +47,7 @@ def test_a_job_killed_again_and_again_ends_as_one_never_stopped(undisturbed, tmp
     assert_same_results(undisturbed[0], tmp_path)
 
 
-def test_sigterm_saves_and_the_job_goes_on_alike_on_one_core(undisturbed, tmp_path):
+def test_sigterm_saves_and_says_how_to_go_on(undisturbed, tmp_path):
     process = start(*JOB, "--out", tmp_path)
     process.stdout.readline()
     process.terminate()
@@ -56,10 +55,7 @@ def test_sigterm_saves_and_the_job_goes_on_alike_on_one_core(undisturbed, tmp_pa
     assert process.returncode == 128 + signal.SIGTERM
     assert errors.strip().endswith("Run the same command to go on.")
     assert jaxcomm.load(tmp_path).runs.epoch.max() >= 1
-    process = start(*JOB, "--out", tmp_path)
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(process.pid, [min(os.sched_getaffinity(0))])
-    assert "Going on" in finish(process)
+    assert "Going on" in finish(start(*JOB, "--out", tmp_path))
     assert_same_results(undisturbed[0], tmp_path)
 
 
@@ -83,6 +79,9 @@ def test_sigterm_saves_and_the_job_goes_on_alike_on_one_core(undisturbed, tmp_pa
         ("discrimination --speaker-width 20", "multiple of heads"),
         ("reconstruction --listener gru", "needs a transformer"),
         ("reconstruction --data missing.tsv", "missing.tsv"),
+        ("concept --epochs abc", "--epochs"),
+        ("concept --speaker rnn", "choose from gru, lstm, transformer"),
+        ("concept --sedes 3", "--sedes"),
         ("chess", "no game 'chess'"),
     ],
 )

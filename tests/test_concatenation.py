@@ -63,7 +63,7 @@ def test_a_concatenation_has_one_eos_is_never_cut_and_skips_empty_parts():
     parts = GAME.parts(GAMES, 0)
     parts = parts._replace(game=parts.game[:3])
     first = np.array([[*range(1, 9), 0], [3, *[0] * 8], [0] * 9], np.int16)
-    second = np.array([[*range(11, 19), 0], [-1] * 9, [4, *[0] * 8]], np.int16)
+    second = np.array([[*range(11, 19), 0], [0] * 9, [4, *[0] * 8]], np.int16)
     player = Scripted(holistic=False)
     arrays = concatenation.scores(
         player, GAMES, player.play(GAMES)["messages"], parts, first, second
@@ -80,7 +80,7 @@ def test_corpus_parts_are_drawn_evenly_from_usable_games_of_that_meaning():
     drawn = concatenation.from_corpus(wanted, meanings, messages, messages[:, 0] > 0, rng)[:, 0]
     assert set(drawn[:1000]) == {1, 2}
     assert drawn[:1000].mean() == pytest.approx(1.5, abs=0.06)
-    assert drawn[1000:].tolist() == [3, -1]
+    assert drawn[1000:].tolist() == [3, 0]
 
 
 def test_a_concept_splits_into_one_attribute_and_the_rest_in_every_way():

@@ -58,7 +58,7 @@ def test_only_training_messages_are_noisy_in_the_published_protocol(run):
 @pytest.mark.parametrize(
     ("call", "named"),
     [
-        (lambda pair: pair.listen([5], [[0, 0]]), "symbols from 0 to 4"),
+        (lambda pair: pair.listen([5], [[0, 0]]), "symbols from 1 to 4"),
         (lambda pair: pair.listen([1], [[3, 0]]), "objects must"),
         (lambda pair: pair.listen([1], [[0, 0], [1]]), "objects must"),
         (lambda pair: pair.speak([[0, 0], [1]], [[1, 1]]), "targets must"),

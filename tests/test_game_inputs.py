@@ -9,7 +9,7 @@ from support import SMALL_RECURRENT, SMALL_TRANSFORMER
 
 import jaxcomm
 from jaxcomm import ConceptGame, DiscriminationGame, ReconstructionGame
-from jaxcomm.training import objective, progress
+from jaxcomm.training import objective, progress, transcripts
 
 
 class Fresh:
@@ -73,7 +73,7 @@ def test_a_speaker_sees_either_flags_or_distractors(inferring):
     )
     given = {"distractors": others} if inferring else {"necessary": flags}
     played = fresh.play()
-    expected = jax.nn.log_softmax(played.logits[index, 0])[0]
+    expected = float(jax.nn.log_softmax(played.logits[index, 0])[0])
     assert fresh.pair.log_prob([], objects[index, 2], **given) == pytest.approx(expected, abs=1e-5)
 
 
@@ -140,3 +140,15 @@ def test_boscs_games_train_and_store_their_own_splits(game, splits, tmp_path, ca
     assert said.concat_messages.shape[2:] == (3, 7)
     assert np.array_equal(pair.batched.speak(pair.games(splits[0])), said.messages[0])
     assert ("generated events" in caplog.text) == (splits == ["ood"])
+
+
+def test_fixed_length_messages_count_from_one_and_concatenate_whole():
+    fresh = Fresh(ConceptGame(), **SMALL_RECURRENT, fixed_length=True, vocabulary=2)
+    games, player = fresh.games, fresh.pair.batched
+    said = transcripts.transcribe(player, games)
+    assert np.array_equal(said["messages"], fresh.play().message.argmax(axis=-1) + 1)
+    stored = transcripts.concatenations(player, games, said, said, seed=0)
+    assert ((stored["concat_messages"] > 0).sum(axis=2) == [3, 6, 6]).all()
+    np.testing.assert_allclose(
+        stored["concat_loss"][:, 0], said["loss"][stored["concat_game"]], rtol=1e-5
+    )

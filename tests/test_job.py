@@ -101,12 +101,13 @@ def test_each_run_stops_on_its_own_and_keeps_its_best_across_a_resume(number, tm
     assert_same_results(tmp_path / "direct", tmp_path / "resumed")
 
 
-def test_a_callback_that_raises_loses_no_progress(tmp_path):
+@pytest.mark.parametrize("error", [ZeroDivisionError, SystemExit])
+def test_a_callback_that_raises_loses_no_progress(error, tmp_path):
     def fail(report):
         if report.epoch == 3:
-            raise ZeroDivisionError
+            raise error
 
-    with pytest.raises(ZeroDivisionError):
+    with pytest.raises(error):
         train(tmp_path, callback=fail)
     assert checkpoint(tmp_path)["epoch"].max() >= 3
 
@@ -234,3 +235,35 @@ def test_a_run_that_diverges_is_marked_and_harms_no_other(placement, finished, t
     pd.testing.assert_frame_equal(ours, clean, rtol=1e-4)
     with pytest.warns(UserWarning, match="seed 1"):
         run.transcript()
+
+
+def test_results_without_checkpoints_are_never_overwritten(copy):
+    shutil.rmtree(copy / "checkpoints")
+    before = contents(copy)
+    train(copy)
+    with pytest.raises(jaxcomm.InputError, match="no checkpoint"):
+        train(copy, epochs=7)
+    assert contents(copy) == before
+
+
+def test_a_path_that_orbax_cannot_save_under_is_refused(tmp_path):
+    with pytest.raises(jaxcomm.InputError, match="cannot be saved"):
+        train(tmp_path / "runs[old]" / "a")
+
+
+def test_a_run_cannot_be_ended_at_an_epoch_that_was_not_validated(tmp_path):
+    with pytest.raises(jaxcomm.Interrupted):
+        train(tmp_path, seeds=1, callback=interrupt_at(3), snapshot_every=1, **STOPPING)
+    with pytest.raises(jaxcomm.InputError, match="at least 4"):
+        train(tmp_path, seeds=1, epochs=3, **STOPPING)
+
+
+@dataclass(frozen=True)
+class Unbounded(Naming):
+    limit: float = float("inf")
+
+
+def test_a_game_with_an_infinite_setting_resumes_and_loads(tmp_path):
+    for epochs in (1, 2):
+        jaxcomm.train(Unbounded(), epochs=epochs, out=tmp_path)
+    assert jaxcomm.load(tmp_path, import_game=True).game.limit == float("inf")

@@ -45,7 +45,10 @@ def test_agents_learn_to_name_four_things(settings, tmp_path):
     )
     test, pair = run.transcript("test"), run.agents(0)
     assert test.accuracy.mean() > 0.9
-    assert test.messages.shape[2] == settings.get("max_length", 2) + (run.eos is not None)
+    assert test.messages.shape[2] == settings.get("max_length", 2) + (
+        "fixed_length" not in settings
+    )
+    assert np.array_equal(test.length.mean(axis=1), jaxcomm.metrics.length(test.messages))
     said = pair.speak(meanings=test.meanings[0, 0])
     assert said == test.messages[0, 0, : int(test.length[0, 0])].tolist()
     assert (pair.listen(said).argmax() == test.meanings[0, 0, 0]) == test.accuracy[0, 0]

@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 from functools import partial
 
@@ -105,3 +106,24 @@ def test_reinforce_has_the_exact_gradient_as_its_mean():
     mean, exact = both()
     assert np.abs(ravel_pytree(exact["speaker"])[0]).max() > 0.01
     np.testing.assert_allclose(mean, ravel_pytree(exact)[0], atol=1e-5)
+
+
+def test_the_entropy_bonus_rewards_the_mean_entropy_of_a_messages_positions():
+    game = Naming()
+    settings, params, games = prepared(game, 4, estimator="reinforce", fixed_length=True)
+    drawn, real = noise(settings, 4, jax.random.key(0)), np.ones(4, bool)
+
+    def entropy(params):
+        chances = jax.nn.softmax(objective.play(game, settings, params, games, drawn).logits)
+        return jax.scipy.special.entr(chances).sum(axis=-1).mean()
+
+    @jax.jit
+    def gradient(bonus):
+        rewarded = dataclasses.replace(settings, entropy_bonus=bonus)
+        return ravel_pytree(
+            jax.grad(objective.loss, 2, has_aux=True)(game, rewarded, params, games, drawn, real)[0]
+        )[0]
+
+    expected = ravel_pytree(jax.jit(jax.grad(entropy))(params))[0]
+    assert np.abs(expected).max() > 0.001
+    np.testing.assert_allclose(gradient(0.0) - gradient(2.0), 2 * expected, atol=1e-6)

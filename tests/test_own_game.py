@@ -50,6 +50,33 @@ def test_a_run_loads_without_its_file_and_imports_it_only_when_asked(tmp_path, c
         jaxcomm.load(out, game=Naming())
 
 
+def test_a_game_file_can_import_its_neighbours_but_not_take_a_settings_name(tmp_path, capsys):
+    (tmp_path / "neighbour_of_game.py").write_text("LENGTH = 2")
+    text = Path(TINY).read_text().replace("games: int = 40", "max_length: int = LENGTH")
+    (tmp_path / "game.py").write_text("from neighbour_of_game import LENGTH\n" + text)
+    assert main(["train", str(tmp_path / "game.py"), "--out", str(tmp_path / "run")]) == 2
+    assert "field max_length has the name of a jaxcomm setting" in capsys.readouterr().err
+
+
+def test_training_refuses_a_loss_with_no_gradient(tmp_path):
+    with pytest.raises(jaxcomm.InputError, match="no gradient"):
+        jaxcomm.train(with_score(jax.lax.stop_gradient), out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_hand_written_arrays_are_held_to_the_generated_ones(tmp_path, caplog):
+    pair = jaxcomm.train(Naming(), epochs=1, out=tmp_path, dropout=0.5).agents()
+    assert "dropout does not affect the agents" in caplog.text
+    faults = {
+        "from 0 to 3": {"meanings": [4]},
+        "shape": {"meanings": [1, 2]},
+        "'meaning'": {"meaning": [1]},
+    }
+    for named, arrays in faults.items():
+        with pytest.raises(jaxcomm.InputError, match=named):
+            pair.speak(**arrays)
+
+
 def broken(**methods):
     return dataclass(frozen=True)(type("Broken", (Naming,), methods))()
 
@@ -76,7 +103,17 @@ def with_score(change):
         (with_score(lambda score: score._replace(loss=score.loss.mean())), "for each game"),
         (with_score(lambda score: score._replace(accuracy=score.accuracy + 2)), "outside 0 to 1"),
         (with_score(lambda score: score._replace(loss=score.loss.cumsum())), "other games"),
-        (with_score(jax.lax.stop_gradient), "gets no gradient"),
+        (with_score(jax.lax.stop_gradient), "has no gradient"),
+        (broken(defaults=lambda self: jaxcomm.Settings()), "must be a property"),
+        (broken(meaning_distance="euclidian"), "meaning_distance"),
+        (
+            broken(
+                speaker_tokens=lambda self, games, net: Naming.speaker_tokens(
+                    self, {"meanings": 0 * games["meanings"]}, net
+                )
+            ),
+            "sees the same",
+        ),
     ],
 )
 def test_check_game_says_what_is_wrong(game, named):

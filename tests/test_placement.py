@@ -80,14 +80,13 @@ def test_vectorised_runs_go_in_waves_and_stopped_ones_leave(tmp_path, monkeypatc
         placement.Vectorised, "put", lambda self, runs: sizes.append(len(runs)) or put(self, runs)
     )
     # With no learning the first validation stays the best, so that run stops after the second.
-    space = {"learning_rate": [0.0, 0.003]}
+    space = {"learning_rate": [0.0, 0.001]}
     job = {
         "space": space,
         "grid": True,
         "seeds": 2,
-        "epochs": 5,
+        "epochs": 34,
         "patience": 1,
-        "snapshot_every": 1,
     }
     waves = jaxcomm.search(Naming(), out=tmp_path / "vmap", placement="vmap", runs_at_once=2, **job)
     assert (max(sizes), sizes[-1]) == (2, 1)

@@ -96,3 +96,10 @@ def test_boscs_space_has_72_shapes_and_neighbours_share_one():
     points = pd.DataFrame([random_point(space, 0, run, 4) for run in range(400)])
     assert (points.groupby(points.index // 4)[list(static)].nunique() == 1).all(axis=None)
     assert all(set(points[name]) == set(choices) for name, choices in space.items())
+
+
+def test_an_impossible_late_shape_is_refused_before_any_training(tmp_path):
+    space = {"listener": ["gru", "transformer"], "heads": [3]}
+    with pytest.raises(jaxcomm.InputError, match="multiple of heads"):
+        jaxcomm.search(Naming(), space=space, grid=True, out=tmp_path / "search")
+    assert not (tmp_path / "search").exists()

@@ -30,12 +30,14 @@ class Dropout(NamedTuple):
     rate: Float[Array, ""] | float = 0.0
     seed: Seed | None = None
 
-    def at(self, place: str | Array) -> "Dropout":
+    def at(self, place: str | int | Array) -> "Dropout":
         """An independent dropout for a named or numbered place."""
         if self.seed is None:
             return self
         number = np.uint32(zlib.crc32(place.encode())) if isinstance(place, str) else place
-        return self._replace(seed=_scramble((self.seed + number.astype("uint32")) ^ _GOLDEN))
+        return self._replace(
+            seed=_scramble((self.seed + jnp.asarray(number, jnp.uint32)) ^ _GOLDEN)
+        )
 
     def __call__(self, x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
         if self.seed is None:

@@ -95,7 +95,7 @@ class RecurrentSpeaker(_RecurrentAgent):
 
 
 class RecurrentListener(_RecurrentAgent):
-    """Has a reading after each position, weighted by the chance that the message stops there."""
+    """Offers each of its states as a reading, since a soft message may end anywhere."""
 
     fixed_length: bool
 

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -30,5 +31,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"jaxcomm: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt as interruption:
-        print(str(interruption) or "Stopped.", file=sys.stderr)
-        return 128 + getattr(interruption, "signal", signal.SIGINT)
+        print(str(interruption) or "Stopped.", file=sys.stderr, flush=True)
+        # A usual exit would wait for the epochs in flight, whose results nobody wants.
+        os._exit(128 + getattr(interruption, "signal", signal.SIGINT))

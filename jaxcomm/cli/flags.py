@@ -5,39 +5,14 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
-import tyro
-from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec, PrimitiveTypeInfo
-
+from jaxcomm.cli.arguments import parse_flags
 from jaxcomm.errors import require
 from jaxcomm.games import registry
 from jaxcomm.games.protocol import Game
 from jaxcomm.jobs.options import Options
 from jaxcomm.settings import Settings
-
-_RULES = ConstructorRegistry()
-
-
-@_RULES.primitive_rule
-def _hyphenated_choices(info: PrimitiveTypeInfo) -> PrimitiveConstructorSpec | None:
-    """Choices are spelled like flags, to-specific, although to_specific is understood too."""
-    if get_origin(info.type) is not Literal:
-        return None
-    choices = {str(choice).replace("_", "-"): choice for choice in get_args(info.type)}
-
-    def chosen(words: list[str]) -> Any:
-        spelling = words[0].replace("_", "-")
-        require(spelling in choices, f"choose from {', '.join(choices)}, not {words[0]!r}")
-        return choices[spelling]
-
-    return PrimitiveConstructorSpec(
-        nargs=1,
-        metavar="{" + ",".join(choices) + "}",
-        instance_from_str=chosen,
-        is_instance=lambda choice: choice in choices.values(),
-        str_from_instance=lambda choice: [str(choice).replace("_", "-")],
-    )
 
 
 @dataclass(frozen=True)
@@ -62,21 +37,26 @@ def parse(command: str, arguments: Sequence[str], job_flags: type) -> tuple[Game
     )
     name, flags = parser.parse_args(arguments[:1]).game, arguments[1:]
     kind: Any = registry.game_class(name)
+    taken = {
+        each.name for group in (job_flags, Settings, Options) for each in dataclasses.fields(group)
+    }
+    require(dataclasses.is_dataclass(kind), f"{kind.__name__} must be a frozen dataclass")
+    for each in dataclasses.fields(kind):
+        require(
+            each.name not in taken,
+            f"the game's field {each.name} has the name of a jaxcomm setting: "
+            "rename it, or give that setting a value in the game's defaults",
+        )
     groups: list[Any] = [
         ("job", job_flags),
         ("game", _unchecked(kind)),
         ("settings", Settings, dataclasses.field(default=_usual_settings(kind))),
         ("options", _unchecked(Options)),
     ]
-    parsed: Any = tyro.cli(
-        dataclasses.make_dataclass(
-            "Flags", groups, kw_only=True, namespace={"__doc__": kind.__doc__}
-        ),
-        prog=f"jaxcomm {command} {name}",
-        args=flags,
-        config=(tyro.conf.OmitArgPrefixes, tyro.conf.DisallowNone),
-        registry=_RULES,
+    everything = dataclasses.make_dataclass(
+        "Flags", groups, kw_only=True, namespace={"__doc__": kind.__doc__}
     )
+    parsed = parse_flags(everything, f"{command} {name}", flags)
     # Defaults depend on the game's settings and on each other, so only given flags are passed on.
     names = (flag.partition("=")[0][2:].replace("-", "_") for flag in flags if flag[:2] == "--")
     given = {name.removeprefix("no_") for name in names}
@@ -97,4 +77,5 @@ def _usual_settings(kind: Any) -> Settings:
     has_default = all(
         each.default is not missing or each.default_factory is not missing for each in fields
     )
-    return kind().defaults if has_default else Settings()
+    usual = kind().defaults if has_default else None
+    return usual if isinstance(usual, Settings) else Settings()

@@ -56,4 +56,4 @@ def main(arguments: Sequence[str]) -> int:
         f"and the length filter drops {(~results.kept & ~diverged).sum()}.\n"
         f"All are in {job.out / 'results.csv'}."
     )
-    return 0
+    return int(diverged.all())

@@ -7,15 +7,13 @@ import numpy as np
 from jaxtyping import Bool, Int
 from numpy.typing import ArrayLike
 
-from jaxcomm.errors import require
+from jaxcomm.errors import require, require_choice, require_count
 from jaxcomm.games.sampling import (
     MAX_BYTES,
     TOO_LARGE,
     Games,
     compact_dtype,
     permutations,
-    require_choice,
-    require_count,
     sample_ranks,
 )
 

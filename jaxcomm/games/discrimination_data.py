@@ -9,15 +9,13 @@ from typing import Literal, get_args
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxcomm.errors import require
+from jaxcomm.errors import require, require_choice, require_count
 from jaxcomm.games.sampling import (
     MAX_BYTES,
     TOO_LARGE,
     Games,
     compact_dtype,
     permutations,
-    require_choice,
-    require_count,
     split_pairs,
 )
 

@@ -1,11 +1,14 @@
 """Checks on objects that a user types in."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from jaxtyping import Int
 
-from jaxcomm.errors import InputError, require
+from jaxcomm.errors import InputError, require, require_choice
+from jaxcomm.games.sampling import Games
 
 
 def checked_objects(
@@ -31,3 +34,29 @@ def checked_flags(name: str, chosen: Sequence[int], count: int) -> np.ndarray:
         f"{name} must list numbers from 0 to {count - 1}, not {chosen!r}",
     )
     return np.isin(np.arange(count), chosen)
+
+
+def like_generated(
+    generate: Callable[[int], dict[str, Games]], unnamed: tuple, arrays: Mapping[str, Any]
+) -> Games:
+    """One game's arrays, if their names, shapes and whole numbers are like the generated ones."""
+    known = _layout(generate)
+    require(not unnamed, f"give this game's arrays by name, from: {', '.join(known)}")
+    game = {name: np.asarray(array) for name, array in arrays.items()}
+    for name, array in game.items():
+        require_choice("an array's name", name, tuple(known))
+        shape, kind, low, high = known[name]
+        require(array.shape == shape, f"{name} must have the shape {list(shape)}")
+        require(
+            kind not in "iu"
+            or (array.dtype.kind in "iu" and np.all((array >= low) & (array <= high))),
+            f"{name} must hold whole numbers from {low} to {high}",
+        )
+    return game
+
+
+@lru_cache(maxsize=8)
+def _layout(generate: Callable[[int], dict[str, Games]]) -> dict[str, tuple]:
+    splits = list(generate(0).values())
+    joined = {name: np.concatenate([games[name] for games in splits]) for name in splits[0]}
+    return {name: (a.shape[1:], a.dtype.kind, a.min(), a.max()) for name, a in joined.items()}

@@ -8,7 +8,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxcomm.agents.interface import Network, Tokens
-from jaxcomm.errors import InputError, require
+from jaxcomm.errors import InputError
+from jaxcomm.games.hand_written import like_generated
 from jaxcomm.games.sampling import Games
 from jaxcomm.settings import Settings
 
@@ -97,13 +98,8 @@ class Game(Protocol):
 
     def speaker_input(self, *args: Any, **arrays: Any) -> Games:
         """One game's arrays, without a game axis, from the arguments of `Agents.speak`."""
-        return self._named(args, arrays)
+        return like_generated(self.generate, args, arrays)
 
     def listener_input(self, *args: Any, **arrays: Any) -> Games:
         """One game's arrays, without a game axis, from the arguments of `Agents.listen`."""
-        return self._named(args, arrays)
-
-    @staticmethod
-    def _named(args: tuple, arrays: Mapping[str, Any]) -> Games:
-        require(not args, "give this game's arrays by name")
-        return {name: np.asarray(array) for name, array in arrays.items()}
+        return like_generated(self.generate, args, arrays)

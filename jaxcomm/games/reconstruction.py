@@ -17,12 +17,12 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxcomm.agents.attention import LayerNorm, Stack
 from jaxcomm.agents.interface import Network, Tokens
 from jaxcomm.agents.layers import Affine, Vectors, embeddings, joined_embeddings, parameter
-from jaxcomm.errors import require
+from jaxcomm.errors import require, require_choice
 from jaxcomm.games import reconstruction_data
 from jaxcomm.games.hand_written import checked_flags, checked_objects
 from jaxcomm.games.protocol import Batch, Game, Parts, Score
 from jaxcomm.games.protoroles import PROPERTIES, ROLES, VALUES, Events, read_events
-from jaxcomm.games.sampling import Games, require_choice
+from jaxcomm.games.sampling import Games
 from jaxcomm.settings import Settings
 
 _RELATION_SIZE = 10

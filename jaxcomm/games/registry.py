@@ -5,6 +5,7 @@ import importlib.util
 import inspect
 import json
 import sys
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from jaxcomm.games.concept import ConceptGame
 from jaxcomm.games.discrimination import DiscriminationGame
 from jaxcomm.games.protocol import Game
 from jaxcomm.games.reconstruction import ReconstructionGame
+from jaxcomm.settings import Settings
 
 BUILT_IN: dict[str, type[Game]] = {
     "concept": ConceptGame,
@@ -34,7 +36,12 @@ def game_class(name: str) -> type[Game]:
     spec = importlib.util.spec_from_file_location(f"jaxcomm_game_{file.stem}", file)
     assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    # As when the file runs as a script, it can import the modules beside it.
+    sys.path.insert(0, beside := str(file.absolute().parent))
+    try:
+        spec.loader.exec_module(module)
+    finally:
+        sys.path.remove(beside)
     found: list[Any] = [
         kind
         for label, kind in inspect.getmembers(module, inspect.isclass)
@@ -50,10 +57,17 @@ def describe(game: Game) -> dict[str, Any]:
     kind = type(game)
     require(
         Game in kind.__mro__ and dataclasses.is_dataclass(game) and kind.__hash__,
-        f"{getattr(game, '__name__', kind.__name__)} must be an instance of a frozen dataclass "
-        "that subclasses jaxcomm.Game",
+        "a game must be an instance of a frozen dataclass that subclasses jaxcomm.Game, "
+        f"such as jaxcomm.ConceptGame(), and not {game!r}",
     )
+    require(isinstance(game.defaults, Settings), "defaults must be a property that gives Settings")
+    require(isinstance(game.meaning_distance, str), "meaning_distance must be a distance's name")
     values = {each.name: getattr(game, each.name) for each in dataclasses.fields(game)}  # type: ignore[arg-type]
+    for field, value in values.items():
+        require(
+            isinstance(value, Hashable),
+            f"the game's {field} must be a number, text, a path or a tuple",
+        )
     name = next((name for name, known in BUILT_IN.items() if kind is known), kind.__name__)
     file = None if name in BUILT_IN else getattr(sys.modules.get(kind.__module__), "__file__", None)
     return {
@@ -72,11 +86,15 @@ def rebuild(description: dict[str, Any], import_code: bool) -> Game:
         how = f", or import_game=True to run {file}" if file else ""
         require(import_code and file, f"the agents need their game: pass game={name}(...){how}")
         name = f"{file}:{name}"
-    values = {
-        key: Path(value) if key in description["paths"] else hashable(value)
-        for key, value in description["settings"].items()
-    }
-    return game_class(name)(**values)
+    kind: Any = game_class(name)
+    texts = {each.name for each in dataclasses.fields(kind) if each.type in (str, "str")}
+
+    def restored(key: str, value: Any) -> Any:
+        if key in description["paths"]:
+            return Path(value)
+        return float(value) if value in ("inf", "-inf") and key not in texts else hashable(value)
+
+    return kind(**{key: restored(key, value) for key, value in description["settings"].items()})
 
 
 def _plain(value: object) -> object:

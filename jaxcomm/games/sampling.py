@@ -1,11 +1,7 @@
 """What the games' data generators share."""
 
-from numbers import Integral
-
 import numpy as np
 from jaxtyping import Bool, Int
-
-from jaxcomm.errors import require
 
 Games = dict[str, np.ndarray]
 """Named arrays, each with the game axis first."""
@@ -14,19 +10,6 @@ MAX_BYTES = 2 * 2**30
 """The most that one seed's games may take: some 50 times the papers' largest data set."""
 
 TOO_LARGE = f"one seed's games would take more than {MAX_BYTES // 2**30} GiB"
-
-
-def require_count(name: str, value: object, least: int = 1) -> None:
-    """Refuse a setting that is not a whole number of at least `least`."""
-    require(
-        isinstance(value, Integral) and int(value) >= least,
-        f"{name} must be a whole number of at least {least}, not {value!r}",
-    )
-
-
-def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
-    """Refuse a setting that is not one of the choices."""
-    require(value in choices, f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
 def compact_dtype(values: int) -> np.dtype:

@@ -17,6 +17,7 @@ from jaxcomm.games.sampling import Games
 from jaxcomm.jobs.options import Options
 from jaxcomm.runs.plans import describe_plans, read_plans
 from jaxcomm.store.folder import FORMAT_VERSION, game_settings, require_unchanged
+from jaxcomm.training.placement import cores
 from jaxcomm.training.progress import Plan
 
 Config = dict[str, Any]
@@ -42,6 +43,7 @@ def describe_job(
         "options": dataclasses.asdict(options),
         "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
         "devices": [device.device_kind for device in jax.devices()],
+        "cores": cores(),
     }
 
 

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,14 +13,16 @@ import jax
 from jaxcomm.errors import Interrupted, require
 from jaxcomm.games.checks import require_sound_data
 from jaxcomm.games.protocol import Game
+from jaxcomm.games.registry import BUILT_IN
 from jaxcomm.games.sampling import Games
 from jaxcomm.jobs import results, tensorboard
 from jaxcomm.jobs.config import Config, describe_job, require_same_job
 from jaxcomm.jobs.options import Options
 from jaxcomm.jobs.stopping import StopRequest, stop_requests
-from jaxcomm.store.checkpoints import Checkpoints
+from jaxcomm.store.checkpoints import Checkpoints, require_savable
 from jaxcomm.store.folder import RunFolder
-from jaxcomm.store.writing import locked, require_ours, write_json
+from jaxcomm.store.writing import as_json, locked, require_ours, write_json
+from jaxcomm.testing import rehearse
 from jaxcomm.training import memory, placement, progress
 from jaxcomm.training.loop import EpochReport, Loop
 from jaxcomm.training.pair import Params
@@ -44,50 +46,61 @@ class Job:
     speaker: Params | None = None
     """A trained speaker that every run starts with, in place of a fresh one."""
 
-    def run(self) -> None:
-        """Start, resume or extend the job. Whatever is refused leaves the folder untouched."""
-        if placement.is_leader():
-            require_ours(self.folder, "config.json")
+    def check(self) -> tuple[Config, dict[str, Games], int]:
+        """Refuse, with nothing written, a job that cannot work or does not fit its folder.
+
+        Returns its configuration, its first run's data, and how many runs to train at once.
+        """
+        require(self.callback is None or callable(self.callback), "callback must be a function")
+        require_ours(self.folder, "config.json")
+        require_savable(self.folder)
         data = self.game.generate(self.plans[0].data_seed)
         require_sound_data(data)
         config = self._config(data)
-        self._stored_config(config)
+        if self._stored_config(config) and (self.folder / "runs.csv").exists():
+            self._require_epochs(RunFolder(self.folder).runs.epoch.max())
         where, settings = placement.choose(self.options.placement), self.plans[0].settings
         fitting = memory.runs_that_fit(self.game, settings, data, len(self.plans), where)
-        most_runs = self.options.runs_at_once or fitting
+        return config, data, self.options.runs_at_once or fitting
+
+    def run(self) -> None:
+        """Start, resume or extend the job."""
+        config, data, most_runs = self.check()
+        if type(self.game) not in BUILT_IN.values() and not self._stored_config(config):
+            rehearse(self.game, self.plans[0], data)
         sample = {name: array[:1].copy() for name, array in data["train"].items()}
         del data
-        lock = locked(self.folder) if placement.is_leader() else nullcontext()
-        with lock, stop_requests() as stop:
+        with sole_writer(self.folder), stop_requests() as stop:
             self._carry_out(config, sample, most_runs, stop)
+            self._stop_if(int(placement.agreed(stop.signal)[0]))
 
     def _carry_out(self, config: Config, sample: Games, most_runs: int, stop: StopRequest) -> None:
         # Now under the lock, the folder can no longer change.
         stored, checkpoints = self._stored_config(config), Checkpoints(self.folder)
         runs = progress.from_tree(tree) if (tree := checkpoints.load()) else []
-        reached = max((len(run.history) for run in runs), default=0)
+        del tree
+        if runs:
+            self._require_epochs(max(run.earliest_end for run in runs))
+            trained = len(runs) == len(self.plans) and not self._any_training(runs)
+        else:
+            trained = all(stored.get(key) == as_json(config[key]) for key in ("epochs", "runs"))
+        if stored.get("finished") and trained:
+            _logger.info("%s is already finished.", self.folder)
+            return
         require(
-            reached <= self.epochs,
-            f"{self.folder} has reached epoch {reached}: epochs cannot fall to {self.epochs}",
+            runs or not (self.folder / "history.csv").exists(),
+            f"{self.folder} has results but no checkpoint to go on from: choose another folder",
         )
+        if runs:
+            _logger.info("Going on from the checkpoint in %s.", self.folder)
         runs += [
             progress.fresh(self.game, plan, sample, self.speaker)
             for plan in self.plans[len(runs) :]
         ]
-        unfinished = any(run.status(self.epochs) == "training" for run in runs)
-        placement.agreed(0)  # every process has read the folder before the leader writes to it
-        if stored.get("finished") and not unfinished:
-            _logger.info("%s is already finished.", self.folder)
-            return
-        if reached:
-            _logger.info("Going on from the checkpoint in %s.", self.folder)
-        if placement.is_leader():
-            write_json(self.folder / "config.json", config)
-        if unfinished:
+        placement.on_leader(write_json, self.folder / "config.json", config)
+        if self._any_training(runs):
             runs = self._train(runs, most_runs, checkpoints, stop)
-        if placement.is_leader():
-            self._finish(config, runs, stop)
-        placement.agreed(0)
+        placement.on_leader(self._finish, config, runs, stop)
 
     def _train(
         self, runs: list[Progress], most_runs: int, checkpoints: Checkpoints, stop: StopRequest
@@ -99,8 +112,7 @@ class Job:
         def save() -> list[Progress]:
             runs = [loop.progress(index) for index in range(len(self.plans))]
             checkpoints.save(progress.to_tree(runs))
-            if placement.is_leader():
-                self._write_progress(runs)
+            placement.on_leader(self._write_progress, runs)
             return runs
 
         saved_at, unsaved = time.monotonic(), False
@@ -108,7 +120,10 @@ class Job:
             for reports in dispatches:
                 for report in reports:
                     if every and report.epoch % every == 0:
-                        self._snapshot(report.run, loop.progress(report.run))
+                        plan, run = self.plans[report.run], loop.progress(report.run)
+                        placement.on_leader(
+                            results.write_snapshot, self.folder, self.game, report.run, plan, run
+                        )
                 failure, unsaved = self._tell(reports), unsaved or bool(reports)
                 due = time.monotonic() - saved_at >= self.options.checkpoint_seconds
                 signal, failed, is_due = placement.agreed(stop.signal, failure is not None, due)
@@ -120,13 +135,13 @@ class Job:
                 self._stop_if(int(signal))
         return save() if unsaved else [loop.progress(index) for index in range(len(self.plans))]
 
-    def _tell(self, reports: Sequence[EpochReport]) -> Exception | None:
+    def _tell(self, reports: Sequence[EpochReport]) -> BaseException | None:
         """Call back. An error there, such as a closed pipe, is held until the job has saved."""
         try:
             if self.callback and placement.is_leader():
                 for report in reports:
                     self.callback(report)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             return error
         return None
 
@@ -141,7 +156,6 @@ class Job:
             self.folder, self.game, self.plans, runs, lambda: self._stop_if(stop.signal)
         )
         write_json(self.folder / "config.json", config | {"finished": True})
-        self._stop_if(stop.signal)
 
     def _config(self, data: dict[str, Games]) -> Config:
         config = describe_job(self.game, data, self.plans, self.epochs, self.options)
@@ -163,9 +177,14 @@ class Job:
         if self.options.tensorboard:
             tensorboard.write_curves(self.folder, self.plans, runs)
 
-    def _snapshot(self, index: int, run: Progress) -> None:
-        if placement.is_leader():
-            results.write_snapshot(self.folder, self.game, index, self.plans[index], run)
+    def _any_training(self, runs: Sequence[Progress]) -> bool:
+        return any(run.status(self.epochs) == "training" for run in runs)
+
+    def _require_epochs(self, least: int) -> None:
+        require(
+            self.epochs >= least,
+            f"{self.folder} has come so far that epochs must be at least {least}",
+        )
 
     def _stop_if(self, signal: int) -> None:
         if signal:
@@ -173,3 +192,10 @@ class Job:
                 f"Stopped, with progress saved in {self.folder}. Run the same command to go on.",
                 signal,
             )
+
+
+def sole_writer(folder: Path) -> ExitStack:
+    """A context in which the leader holds the folder's lock."""
+    with ExitStack() as stack:
+        placement.on_leader(stack.enter_context, locked(folder))
+        return stack.pop_all()

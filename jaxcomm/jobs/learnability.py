@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from flax.traverse_util import flatten_dict
+
 from jaxcomm.errors import require
 from jaxcomm.jobs.job import Callback, Job
 from jaxcomm.jobs.options import checked_epochs, divide, seed_range
@@ -46,7 +48,8 @@ def ease_of_learning(
         **settings: Changes to the teacher's settings, such as another `listener`, and options.
     """
     changes, options = divide(settings)
-    for name in _OF_THE_SPEAKER:
+    attends = any("qkv" in path for path in flatten_dict(teacher.params["speaker"]))
+    for name in (*_OF_THE_SPEAKER, "heads") if attends else _OF_THE_SPEAKER:
         require(name not in changes, f"{name} belongs to the frozen speaker, and cannot change")
     game, taught = teacher.game, teacher.plan
     chosen = taught.settings.updated({"weighting": "per_game", "freeze_speaker": True, **changes})

@@ -7,8 +7,7 @@ from importlib.util import find_spec
 from numbers import Real
 from typing import Any, get_args
 
-from jaxcomm.errors import require
-from jaxcomm.games.sampling import require_choice, require_count
+from jaxcomm.errors import require, require_choice, require_count
 from jaxcomm.settings import Settings, require_known
 from jaxcomm.training.placement import Kind
 
@@ -49,7 +48,16 @@ class Options:
 def divide(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], Options]:
     """Flat keywords, as changes to the settings and as options."""
     options = {each.name for each in dataclasses.fields(Options)}
-    require_known(keywords, [*options, *(each.name for each in dataclasses.fields(Settings))])
+    require_known(
+        keywords,
+        [
+            *options,
+            "seeds",
+            "first_seed",
+            "epochs",
+            *(each.name for each in dataclasses.fields(Settings)),
+        ],
+    )
     changes = {name: value for name, value in keywords.items() if name not in options}
     return changes, Options(**{name: keywords[name] for name in options & keywords.keys()})
 

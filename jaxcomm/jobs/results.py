@@ -62,10 +62,10 @@ def write_outcome(
     def evaluate(index: int) -> tuple[dict[str, Arrays], pd.DataFrame]:
         check_stop()
         plan, run = plans[index], runs[index]
-        splits = transcribe_run(game, plan, run)
+        splits = transcribe_run(game, plan, run, game.generate(plan.data_seed))
         summary = metrics.summarise(
             {name: stack_runs([arrays]) for name, arrays in splits.items()},
-            eos=None if plan.settings.fixed_length else 0,
+            eos=0,
             distance=game.meaning_distance,
         ).assign(run=index, seed=plan.seed)
         return splits, summary.assign(value=np.nan) if run.state.diverged else summary

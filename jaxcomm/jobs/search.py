@@ -3,18 +3,16 @@
 import dataclasses
 import logging
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import pandas as pd
 
-from jaxcomm.errors import require
+from jaxcomm.errors import require, require_count
 from jaxcomm.games import registry
 from jaxcomm.games.protocol import Game
-from jaxcomm.games.sampling import require_count
-from jaxcomm.jobs.job import Callback, Job
+from jaxcomm.jobs.job import Callback, Job, sole_writer
 from jaxcomm.jobs.options import MOST_RUNS, checked_epochs, divide, seed_range
 from jaxcomm.jobs.space import Point, grid_points, random_point, read_space
 from jaxcomm.settings import Settings
@@ -25,7 +23,7 @@ from jaxcomm.store.folder import (
     read_json,
     require_unchanged,
 )
-from jaxcomm.store.writing import as_json, locked, require_ours, write_json, write_table
+from jaxcomm.store.writing import require_ours, write_json, write_table
 from jaxcomm.training import compiled, placement
 from jaxcomm.training.loop import EpochReport
 from jaxcomm.training.progress import Plan
@@ -104,24 +102,27 @@ def search(
         "runs_per_shape": runs_per_shape,
         "first_seed": first_seed,
     }
-    game.generate(first_seed)  # an unreadable data file is refused before the folder exists
-    leader, tables, later_runs = placement.is_leader(), [], len(trials)
-    if leader:
-        require_ours(folder, "search.json")
-    with locked(folder) if leader else nullcontext():
-        if leader:
-            _begin(folder, identity, len(trials))
-        for number, members in enumerate(shapes.values()):
-            _logger.info("Shape %d of %d: %d runs.", number + 1, len(shapes), len(members))
-            later_runs -= len(members)
-            plans, place = [trial.plan for trial in members], folder / f"shape-{number:03d}"
-            report = callback and _renumbered(callback, members, later_runs * epochs)
-            Job(members[0].game, plans, epochs, place, options, report).run()
+    jobs, later_runs = [], len(trials)
+    for number, members in enumerate(shapes.values()):
+        later_runs -= len(members)
+        plans, place = [trial.plan for trial in members], folder / f"shape-{number:03d}"
+        report = callback and _renumbered(callback, members, later_runs * epochs)
+        jobs.append(Job(members[0].game, plans, epochs, place, options, report))
+    require_ours(folder, "search.json")
+    _require_same_search(folder, identity, len(trials))
+    for job in jobs:
+        job.check()  # a late shape's fault should not wait for hours
+    record = {"jaxcomm_format": FORMAT_VERSION, "search": identity, "runs": len(trials)}
+    tables = []
+    with sole_writer(folder):
+        placement.on_leader(write_json, folder / "search.json", record)
+        for number, (job, members) in enumerate(zip(jobs, shapes.values(), strict=True), start=1):
+            _logger.info("Shape %d of %d: %d runs.", number, len(jobs), len(members))
+            job.run()
             compiled.forget()
-            tables.append(_table(RunFolder(place), members))
+            tables.append(_table(RunFolder(job.folder), members))
             results = pd.concat(tables).sort_values("run", ignore_index=True)
-            if leader:
-                _store(folder / "results.csv", results, complete=not later_runs)
+            placement.on_leader(_store, folder / "results.csv", results, number == len(jobs))
     return results
 
 
@@ -131,21 +132,19 @@ def _trial(run: int, game: Any, changes: Mapping[str, Any], seed: int, point: Po
         game = dataclasses.replace(
             game, **{name: registry.hashable(point[name]) for name in of_game}
         )
+    registry.describe(game)
     own = {name: value for name, value in point.items() if name not in of_game}
     return _Trial(run, point, game, Plan(seed, game.defaults.updated({**changes, **own}), seed))
 
 
-def _begin(folder: Path, identity: Mapping[str, Any], runs: int) -> None:
-    """Record what the search is, unless the folder holds a different one."""
-    file = folder / "search.json"
-    if file.exists():
-        stored = read_json(file)
-        require_unchanged(folder, stored["search"], as_json(identity))
+def _require_same_search(folder: Path, identity: Mapping[str, Any], runs: int) -> None:
+    if (folder / "search.json").exists():
+        stored = read_json(folder / "search.json")
+        require_unchanged(folder, stored["search"], identity)
         require(
             runs >= stored["runs"],
             f"{folder} has {stored['runs']} runs, and cannot shrink to {runs}",
         )
-    write_json(file, {"jaxcomm_format": FORMAT_VERSION, "search": identity, "runs": runs})
 
 
 def _store(file: Path, results: pd.DataFrame, complete: bool) -> None:

@@ -27,6 +27,7 @@ def read_space(source: Mapping[str, Any] | str | Path, known: Collection[str]) -
         require(names, "the search space is empty")
         require(len(set(names)) == len(names), "a setting is given twice, with - and with _")
         return dict(zip(names, map(_dimension, names, source.values()), strict=True))
+    require(isinstance(source, str | Path), "space must be a dictionary, or a TOML file's path")
     try:
         return read_space(tomllib.loads(Path(source).read_text("utf-8-sig")), known)
     except ValueError as error:

@@ -1,7 +1,9 @@
 """Turning Ctrl-C and a cluster's SIGTERM into a request that a job can honour."""
 
+import math
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,12 +18,14 @@ class StopRequest:
 @contextmanager
 def stop_requests() -> Iterator[StopRequest]:
     """Note SIGINT and SIGTERM instead of dying. A second Ctrl-C is not held back."""
-    request = StopRequest()
+    request, first_noted = StopRequest(), math.inf
 
     def note(number: int, _: object) -> None:
-        if request.signal == number == signal.SIGINT:
+        nonlocal first_noted
+        # Wrappers such as `timeout` pass a Ctrl-C on, so that one press can arrive twice.
+        if number == signal.SIGINT and time.monotonic() > first_noted + 1:
             raise KeyboardInterrupt
-        request.signal = number
+        request.signal, first_noted = number, min(first_noted, time.monotonic())
 
     # Python delivers signals to the main thread alone.
     in_main_thread = threading.current_thread() is threading.main_thread()

@@ -1,5 +1,6 @@
 """`jaxcomm.train`."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from jaxcomm.games.protocol import Game
 from jaxcomm.jobs.job import Callback, Job
 from jaxcomm.jobs.options import checked_epochs, divide, seed_range
 from jaxcomm.runs.run import Run, load
+from jaxcomm.settings import without_effect
 from jaxcomm.training.progress import Plan
 
 
@@ -23,9 +25,8 @@ def train(
 ) -> Run:
     """Train a speaker and a listener for each seed, and store the results in the folder `out`.
 
-    The same call resumes an unfinished folder, and more `epochs` or `seeds` extend it. Any other
-    change that would alter results is refused. On Ctrl-C or SIGTERM it saves, and raises
-    `Interrupted`.
+    Call it again to resume, or with more `epochs` or `seeds` to extend the folder; the game and
+    the settings must stay as they were. On Ctrl-C or SIGTERM it saves, and raises `Interrupted`.
 
     Args:
         game: The game to play.
@@ -39,6 +40,8 @@ def train(
     registry.describe(game)
     changes, options = divide(settings)
     chosen = game.defaults.updated(changes)
+    for line in without_effect(chosen, changes):
+        logging.getLogger(__name__).warning(line)
     plans = [Plan(seed, chosen, seed) for seed in seed_range("seeds", seeds, first_seed)]
     Job(
         game, plans, checked_epochs(epochs, game.default_epochs), Path(out), options, callback

@@ -1,5 +1,6 @@
 """Trained agents that speak and listen on hand-written input."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ from jaxtyping import Int
 from numpy.typing import ArrayLike
 
 from jaxcomm.agents.channel import EOS
-from jaxcomm.errors import require
+from jaxcomm.errors import InputError, require
 from jaxcomm.games.protocol import Game
 from jaxcomm.games.sampling import Games
 from jaxcomm.runs.plans import read_plans
@@ -22,6 +23,7 @@ from jaxcomm.training.pair import Params
 from jaxcomm.training.progress import Plan
 
 _LONGEST_MESSAGE = 1024
+_NOT_A_NUMBER = "the agent gives NaN: a value in its input is out of range, or the run diverged"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,37 +47,37 @@ class Agents:
 
     def speak(self, *args: Any, **kwargs: Any) -> list[int]:
         """The greedy message for one game, without its EOS."""
-        (symbols,) = self.batched.speak(_as_batch(self.game.speaker_input(*args, **kwargs)))
-        return (symbols if self.plan.settings.fixed_length else symbols[symbols != EOS]).tolist()
+        symbols = _for_one(self.batched.speak, self.game.speaker_input(*args, **kwargs))
+        require(symbols.min() >= 0, _NOT_A_NUMBER)
+        return symbols[symbols != EOS].tolist()
 
     def listen(self, message: ArrayLike, *args: Any, **kwargs: Any) -> Any:
         """The listener's output for one game. The message needs no EOS."""
-        games = _as_batch(self.game.listener_input(*args, **kwargs))
-        output = self.batched.listen(games, self._checked(message)[None])
-        return jax.tree.map(lambda array: array[0], output)
+        game = self.game.listener_input(*args, **kwargs)
+        return _for_one(self.batched.listen, game, self._checked(message))
 
     def log_prob(self, message: ArrayLike, *args: Any, **kwargs: Any) -> float:
         """How likely the speaker is to send this message, EOS included, in nats."""
-        games = _as_batch(self.game.speaker_input(*args, **kwargs))
-        return float(self.batched.log_prob(games, self._checked(message)[None])[0])
+        game = self.game.speaker_input(*args, **kwargs)
+        return float(_for_one(self.batched.log_prob, game, self._checked(message)))
 
     def _checked(self, message: ArrayLike) -> Int[np.ndarray, " position"]:
         symbols, settings = np.asarray(message), self.plan.settings
+        highest = settings.vocabulary - 1 + settings.fixed_length
         require(
             symbols.ndim == 1
             and (symbols.dtype.kind in "iu" or not symbols.size)
-            and np.all((symbols >= 0) & (symbols < settings.vocabulary)),
-            f"a message must be a list of symbols from 0 to {settings.vocabulary - 1}",
+            and np.all((symbols >= 0) & (symbols <= highest)),
+            f"a message must be a list of symbols from 1 to {highest}, which a 0 may end",
         )
+        symbols = symbols[np.logical_and.accumulate(symbols != EOS)].astype(np.int16)
         least = int(settings.fixed_length)
         require(
             least <= len(symbols) <= _LONGEST_MESSAGE,
             f"a message must have from {least} to {_LONGEST_MESSAGE} symbols",
         )
         # Padding to the usual length spares a compile for each shorter one.
-        room = max(settings.max_length - len(symbols), 0) + 1
-        filler = -1 if settings.fixed_length else EOS
-        return np.pad(symbols.astype(np.int16), (0, room), constant_values=filler)
+        return np.pad(symbols, (0, max(settings.max_length - len(symbols), 0) + 1))
 
 
 def load_agents(folder: RunFolder, game: Game) -> list[Agents]:
@@ -85,5 +87,10 @@ def load_agents(folder: RunFolder, game: Game) -> list[Agents]:
     return [Agents(game, plan, run.kept_params) for plan, run in runs]
 
 
-def _as_batch(game: Games) -> Games:
-    return {name: np.asarray(array)[None] for name, array in game.items()}
+def _for_one(batched: Callable[..., Any], *inputs: Any) -> Any:
+    try:
+        results = batched(*jax.tree.map(lambda array: np.asarray(array)[None], inputs))
+    except KeyError as missing:
+        raise InputError(f"this game's agent also needs {missing}") from missing
+    require(not any(np.isnan(array).any() for array in jax.tree.leaves(results)), _NOT_A_NUMBER)
+    return jax.tree.map(lambda array: array[0], results)

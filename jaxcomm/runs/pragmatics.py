@@ -14,6 +14,7 @@ from jaxcomm.runs.run import Run
 from jaxcomm.settings import Settings
 from jaxcomm.store.transcript import Transcript
 from jaxcomm.training import pair
+from jaxcomm.training.evaluation import as_vectors
 from jaxcomm.training.pair import Params
 from jaxcomm.training.transcripts import stack_runs
 
@@ -23,11 +24,14 @@ _GAMES_AT_ONCE = 256
 def pragmatic_transcript(run: Run, split: str = "test", cost: float = 0.01) -> Transcript:
     """A split as played by a speaker who chooses each message for its effect on the listener.
 
-    Among the distinct training messages it picks the one with the highest utility: the listener's
-    mean score for the speaker's own targets, less that for its distractors, less `cost` for each
-    symbol. A tie goes to the shorter message, and then to the lower symbols.
+    The candidates are the messages that the run used in training. One is worth the margin by which
+    it makes the listener score the speaker's own targets above its distractors, on average, less
+    `cost` for each symbol. Of equally good ones the shortest wins, and then the first in order.
     """
-    require(isinstance(run.game, ConceptGame), "the pragmatic speaker needs a concept game")
+    require(
+        type(run.game).listener_output is ConceptGame.listener_output,
+        "the pragmatic speaker needs the concept game's own listener_output",
+    )
     require(np.isfinite(cost) and cost >= 0, f"cost must be a number of at least 0, not {cost}")
     corpora = enumerate(run.transcript("train").messages)
     return Transcript(stack_runs([_play(run.agents(i), said, split, cost) for i, said in corpora]))
@@ -36,7 +40,7 @@ def pragmatic_transcript(run: Run, split: str = "test", cost: float = 0.01) -> T
 def _play(agents: Agents, corpus: np.ndarray, split: str, cost: float) -> dict[str, np.ndarray]:
     games, player = agents.games(split), agents.batched
     candidates = np.unique(corpus, axis=0)
-    lengths = ((candidates != channel.EOS) | player.settings.fixed_length).sum(axis=1)
+    lengths = (candidates != channel.EOS).sum(axis=1)
     order = lengths.argsort(kind="stable")
     candidates, lengths = candidates[order], lengths[order]
     # Scores are linear in the reading, so a utility is a dot product of a vector for the game with
@@ -66,7 +70,7 @@ def _readings(
     games: Batch,
     symbols: Int[Array, "game position"],
 ) -> Float[Array, "game width"]:
-    message = jax.nn.one_hot(symbols, settings.vocabulary)
+    message = as_vectors(settings, symbols)
     _, readings = pair.listen(game, settings, params, games, message, last_only=True)
     return jnp.asarray(readings.content)[:, 0]
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,7 +30,10 @@ class Run(RunFolder):
     def agents(self, run: int = 0) -> "Agents":
         """A run's speaker and listener: its last or, with early stopping, its best."""
         count = len(self._agents)
-        require(run in range(count), f"run must be from 0 to {count - 1}, not {run!r}")
+        require(
+            isinstance(run, Integral) and run in range(count),
+            f"run must be from 0 to {count - 1}, not {run!r}",
+        )
         return self._agents[run]
 
     @cached_property

@@ -1,6 +1,8 @@
 """Numbered Orbax checkpoints of nested dictionaries of NumPy arrays."""
 
+import errno
 import logging
+import os
 import shutil
 import zlib
 from pathlib import Path
@@ -44,16 +46,27 @@ class Checkpoints:
             # Orbax writes under another name, and renames when it has finished.
             orbax.save(path, tree | {"checksum": _checksum(tree)})
         except (OSError, ValueError) as error:
-            cause = getattr(error, "strerror", None) or str(error).split(" [")[0].splitlines()[0]
+            # TensorStore buries the system's own words in a long report.
+            known = (words for words in map(os.strerror, errno.errorcode) if words in str(error))
+            cause = next(known, str(error).partition("\n")[0])
             raise OSError(f"cannot save a checkpoint in {self._folder}: {cause}") from error
         if jax.process_index() == 0:
-            for old in set(self._folder.glob("[0-9]*")) - {path, self._sound}:
+            half_written = self._folder.glob("*.orbax-checkpoint-tmp*")
+            for old in {*self._saved(), *half_written} - {path, self._sound}:
                 shutil.rmtree(old)
         self._sound = path
 
     def _saved(self) -> list[Path]:
         numbered = (path for path in self._folder.glob("*") if path.name.isdigit())
         return sorted(numbered, key=lambda path: int(path.name))
+
+
+def require_savable(run_folder: Path) -> None:
+    """Orbax takes a path for a pattern, and with these characters saves what cannot be loaded."""
+    require(
+        not any(character in run_folder.absolute().as_posix() for character in "[\\"),
+        f"checkpoints cannot be saved under a path with [ or \\ in it: {run_folder.absolute()}",
+    )
 
 
 def _whole(path: Path) -> Tree | None:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from jaxcomm.errors import InputError, require
 from jaxcomm.store.transcript import Transcript
+from jaxcomm.store.writing import as_json
 
 FORMAT_VERSION = 1
 USUAL_SPLITS = ("train", "validation", "test")
@@ -30,11 +31,6 @@ class RunFolder:
         file = self.path / "config.json"
         require(file.is_file(), f"{self.path} is not a run folder: it has no config.json")
         return read_json(file)
-
-    @property
-    def eos(self) -> int | None:
-        """The symbol that ends a message, or None if messages have a fixed length."""
-        return None if self.config["settings"]["fixed_length"] else 0
 
     @property
     def splits(self) -> list[str]:
@@ -108,7 +104,7 @@ def require_unchanged(folder: Path, stored: Mapping[str, Any], asked: Mapping[st
     """Refuse the first setting that differs from what a folder was started with."""
     for name, before in stored.items():
         require(
-            before == asked.get(name),
+            as_json(before) == as_json(asked.get(name)),
             f"{folder} was started with {name} = {before}, not {asked.get(name)}: "
             "go back to that, or choose another folder",
         )

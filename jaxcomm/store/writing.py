@@ -81,4 +81,4 @@ def as_json(value: Any) -> Any:
         return [as_json(each) for each in value]
     if isinstance(value, np.generic | Path):
         return str(value) if isinstance(value, Path) else as_json(value.item())
-    return "inf" if value == math.inf else value
+    return str(value) if value in (math.inf, -math.inf) else value

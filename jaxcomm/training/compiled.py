@@ -11,7 +11,20 @@ from jaxcomm.games.protocol import Game
 Function = Callable[..., Any]
 
 
-def compiled(function: Function, game: Game, how: Function = jax.jit) -> Function:
+def jit(function: Function, optimised: bool = True, **keywords: Any) -> Function:
+    """`jax.jit`, with repeatable results on a GPU too."""
+    options: dict[str, Any] = {} if optimised else {"xla_backend_optimization_level": 0}
+    if jax.default_backend() == "gpu":
+        options["xla_gpu_deterministic_ops"] = True
+    return jax.jit(function, compiler_options=options, **keywords)
+
+
+def jit_for_one_use(function: Function) -> Function:
+    """For a function so little used that optimising it would take longer than it saves."""
+    return jit(function, optimised=False)
+
+
+def compiled(function: Function, game: Game, how: Function = jit) -> Function:
     """`how(function)`, with the game as its fixed first argument."""
     return _compiled(function, cast(Hashable, game), game.fingerprint, how)
 

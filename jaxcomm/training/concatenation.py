@@ -8,9 +8,6 @@ from jaxcomm.games.protocol import Parts
 from jaxcomm.games.sampling import Games
 from jaxcomm.training.evaluation import Player, Symbols
 
-PADDING = -1
-"""What stands for nothing: a missing part, and the places after a fixed-length message."""
-
 
 def scores(
     player: Player, games: Games, messages: Symbols, parts: Parts, first: Symbols, second: Symbols
@@ -19,13 +16,11 @@ def scores(
 
     A case with an empty part is skipped, and has NaN for its scores.
     """
-    filler = PADDING if player.settings.fixed_length else EOS
-    nothing = np.full_like(first, filler)
-    pairs = ((messages[parts.game], nothing), (first, second), (second, first))
-    joined = np.stack([_joined(start, end, filler) for start, end in pairs], axis=1)
+    pairs = ((messages[parts.game], np.full_like(first, EOS)), (first, second), (second, first))
+    joined = np.stack([_joined(start, end) for start, end in pairs], axis=1)
     if not player.settings.fixed_length:
         joined = joined[..., :-1]  # room was made for two EOS symbols
-    usable = (first[:, 0] > filler) & (second[:, 0] > filler)
+    usable = (first[:, 0] != EOS) & (second[:, 0] != EOS)
     loss, log_prob = np.full((2, len(joined), 3), np.nan, np.float32)
     if usable.any():
         rows = np.repeat(parts.game[usable], 3)
@@ -43,7 +38,7 @@ def from_corpus(
     usable: Bool[np.ndarray, " game"],
     rng: np.random.Generator,
 ) -> Symbols:
-    """For each wanted meaning, the message of a random usable game that has it, or padding."""
+    """For each wanted meaning, the message of a random usable game that has it, or an empty one."""
     known = np.ascontiguousarray(np.concatenate([meanings[usable], wanted]))
     # As opaque bytes, rows sort far faster than they do along an axis.
     _, kinds = np.unique(known.view(f"V{known.strides[0]}").ravel(), return_inverse=True)
@@ -51,12 +46,12 @@ def from_corpus(
     order = in_corpus.argsort(kind="stable")
     low, high = (np.searchsorted(in_corpus[order], asked, side) for side in ("left", "right"))
     seen = low < high
-    drawn = np.full((len(wanted), messages.shape[1]), PADDING, messages.dtype)
+    drawn = np.full((len(wanted), messages.shape[1]), EOS, messages.dtype)
     drawn[seen] = messages[usable][order[rng.integers(low[seen], high[seen])]]
     return drawn
 
 
-def _joined(first: Symbols, second: Symbols, filler: int) -> Symbols:
-    """One message's symbols and then the other's, with all filler moved to the end."""
-    both = np.maximum(np.hstack([first, second]), filler)
-    return np.take_along_axis(both, (both == filler).argsort(axis=1, kind="stable"), axis=1)
+def _joined(first: Symbols, second: Symbols) -> Symbols:
+    """One message's symbols and then the other's, with every EOS moved to the end."""
+    both = np.hstack([first, second])
+    return np.take_along_axis(both, (both == EOS).argsort(axis=1, kind="stable"), axis=1)

@@ -44,7 +44,7 @@ class Player:
         return self.in_chunks(_rate, games, messages)
 
     def speak(self, games: Games) -> Symbols:
-        """Greedy messages. Only the speaker's arrays are needed."""
+        """Greedy messages, or −1 where the logits are NaN. Only the speaker's arrays are needed."""
         return self.in_chunks(_speak, games)
 
     def log_prob(self, games: Games, messages: Symbols) -> Float[np.ndarray, " game"]:
@@ -81,18 +81,24 @@ class Player:
 
 def cut(settings: Settings, message: Message) -> Int[Array, "game position"]:
     """A message's symbols, with EOS in place of whatever follows the first."""
-    return _symbols(message) * channel.spoken(message, settings.fixed_length)
+    return _symbols(settings, message) * channel.spoken(message, settings.fixed_length)
 
 
-def _symbols(message: Message) -> Int[Array, "game position"]:
-    return message.argmax(axis=-1).astype(jnp.int16)
+def as_vectors(settings: Settings, symbols: Int[Array, "game position"]) -> Message:
+    """The inverse of `cut`. Zeros after a fixed-length message become vectors of zeros."""
+    return jax.nn.one_hot(symbols - settings.fixed_length, settings.vocabulary)
+
+
+def _symbols(settings: Settings, message: Message) -> Int[Array, "game position"]:
+    # Without an EOS, symbols count from 1, so that no analysis can mistake one for an ending.
+    return message.argmax(axis=-1).astype(jnp.int16) + settings.fixed_length
 
 
 def _play(game: Game, settings: Settings, params: Params, games: Batch) -> dict[str, Array]:
     played = objective.play(game, settings, params, games)
     messages = {
         "messages": cut(settings, played.message),
-        "uncut_messages": _symbols(played.message),
+        "uncut_messages": _symbols(settings, played.message),
     }
     return messages | dict(zip(objective.MEASURES, played.measures, strict=True))
 
@@ -100,7 +106,7 @@ def _play(game: Game, settings: Settings, params: Params, games: Batch) -> dict[
 def _rate(
     game: Game, settings: Settings, params: Params, games: Batch, symbols: Array
 ) -> tuple[Array, Array]:
-    message = jax.nn.one_hot(symbols, settings.vocabulary)
+    message = as_vectors(settings, symbols)
     *_, scores = objective.judge(game, settings, params, games, message, last_only=True)
     return scores.loss[:, 0], _log_prob(game, settings, params, games, symbols)
 
@@ -108,18 +114,19 @@ def _rate(
 def _log_prob(
     game: Game, settings: Settings, params: Params, games: Batch, symbols: Array
 ) -> Array:
-    message = jax.nn.one_hot(symbols, settings.vocabulary)
+    message = as_vectors(settings, symbols)
     _, logits = pair.speak(game, settings, params, games, channel.forced, message)
     log_probs = (jax.nn.log_softmax(logits) * message).sum(axis=-1)
     return (log_probs * channel.spoken(message, settings.fixed_length)).sum(axis=1)
 
 
 def _speak(game: Game, settings: Settings, params: Params, games: Batch) -> Array:
-    return cut(settings, objective.utter(game, settings, params, games, None)[0])
+    message, logits = objective.utter(game, settings, params, games, None)
+    return jnp.where(jnp.isnan(logits).any(axis=(1, 2))[:, None], -1, cut(settings, message))
 
 
 def _listen(game: Game, settings: Settings, params: Params, games: Batch, symbols: Array) -> Any:
-    message = jax.nn.one_hot(symbols, settings.vocabulary)
+    message = as_vectors(settings, symbols)
     output, _ = pair.listen(game, settings, params, games, message, last_only=True)
     return jax.tree.map(lambda each: each[:, 0], output)
 
@@ -131,4 +138,4 @@ def _speak_noisily(
     noise = objective.draw_noise(
         settings, len(rows), run.temperature(settings, state.epoch - 1), keys
     )
-    return _symbols(objective.utter(game, settings, params, games, noise)[0])
+    return _symbols(settings, objective.utter(game, settings, params, games, noise)[0])

@@ -106,8 +106,7 @@ class Loop:
                     group = under_way.pop(future)
                     yield self._record(group, future.result())
                     going_on = [index for index in group.members if index in self._active]
-                    # Ended runs cost as much as others in a group, but a new size costs a compile.
-                    if 2 * len(going_on) > len(group.members):
+                    if going_on and not self._should_shrink(group, going_on):
                         under_way[pool.submit(self._dispatch, group)] = group
                     else:
                         self._dissolve(group)
@@ -117,6 +116,14 @@ class Loop:
                     yield []
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+    def _should_shrink(self, group: _Group, going_on: list[int]) -> bool:
+        """Ended runs cost as much as others in a group, but each new size costs a compile.
+
+        A new size also rounds differently, so it comes at set epochs, whatever the clock says.
+        """
+        at_set_epoch = len(self._histories[going_on[0]]) % run.MOST_EPOCHS_AT_ONCE == 0
+        return at_set_epoch and 2 * len(going_on) <= len(group.members)
 
     def _dispatch(self, group: _Group) -> _Dispatch:
         """Advance a group. This runs in a worker thread."""
@@ -139,8 +146,9 @@ class Loop:
 
     def _limits(self, index: int, group: _Group) -> tuple[np.int32, np.int32]:
         done = len(self._histories[index])
-        next_pause = (done // self._pause_every + 1) * self._pause_every
-        until = min(done + group.epochs_per_dispatch, next_pause, self._epochs)
+        periods = (self._pause_every, run.MOST_EPOCHS_AT_ONCE)
+        pauses = [(done // period + 1) * period for period in periods]
+        until = min(done + group.epochs_per_dispatch, *pauses, self._epochs)
         return np.int32(until), np.int32(self._epochs)
 
     def _record(self, group: _Group, dispatch: _Dispatch) -> list[EpochReport]:
@@ -159,8 +167,7 @@ class Loop:
             if ended or epoch == self._epochs:
                 self._active.discard(index)
         (seconds,) = agreed(dispatch.seconds)
-        affordable = int(most_epochs * _SECONDS_PER_DISPATCH / seconds)
-        group.epochs_per_dispatch = min(max(affordable, 1), run.MOST_EPOCHS_AT_ONCE)
+        group.epochs_per_dispatch = max(1, int(most_epochs * _SECONDS_PER_DISPATCH / seconds))
         left = len(news) + sum(self._epochs - len(self._histories[i]) for i in self._active)
         return [
             EpochReport(

@@ -47,7 +47,7 @@ def speak(
     """The symbols, one for each cue, and their logits. A key switches dropout on."""
     with jax.default_matmul_precision(settings.precision):
         speaker: Any = Speaker(game, settings)
-        return speaker.apply({"params": params["speaker"]}, games, emit, cues, key)
+        return speaker.apply({"params": params["speaker"]}, games, emit, cues, key, rngs=_rngs(key))
 
 
 def listen(
@@ -62,7 +62,9 @@ def listen(
     """The listener's output at each of its readings, on axis 1. A key switches dropout on."""
     with jax.default_matmul_precision(settings.precision):
         listener: Any = Listener(game, settings)
-        return listener.apply({"params": params["listener"]}, games, message, key, last_only)
+        return listener.apply(
+            {"params": params["listener"]}, games, message, key, last_only, rngs=_rngs(key)
+        )
 
 
 def answer(game: Game, settings: Settings, params: Params, games: Batch, reading: Any) -> Any:
@@ -136,7 +138,7 @@ class Listener(nn.Module):
         at_each_reading = nn.vmap(
             _GameCode,
             variable_axes={"params": None},
-            split_rngs={"params": False},
+            split_rngs={"params": False, "dropout": False},
             in_axes=1,
             out_axes=1,
         )
@@ -156,6 +158,11 @@ class _GameCode(nn.Module):
 def seed_of(key: PRNGKeyArray) -> Seed:
     """A key's own bits are already random, so they serve as a seed without a further draw."""
     return jax.random.key_data(key)[0]
+
+
+def _rngs(key: PRNGKeyArray | None) -> dict[str, PRNGKeyArray]:
+    """For a game that uses Flax's own dropout."""
+    return {} if key is None else {"dropout": key}
 
 
 def _network(settings: Settings, width: int, depth: int, key: PRNGKeyArray | None) -> Network:

@@ -15,13 +15,14 @@ import psutil
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxcomm.errors import require
-from jaxcomm.training.compiled import Function
+from jaxcomm.errors import Interrupted, require
+from jaxcomm.training.compiled import Function, jit
 
 Kind = Literal["auto", "cores", "vmap"]
 
-# What a wave may take of the free memory. Estimates of a run's needs are rough.
+# What a wave may take of the memory. Estimates of a run's needs are rough.
 _MEMORY_SHARE = 0.5
+_FAILED = 1000  # not a signal's number
 _BY_RUN = PartitionSpec("run")
 
 
@@ -37,14 +38,14 @@ class RunPerCore:
     donates: ClassVar[bool] = False
 
     def __call__(self, function: Function) -> Function:
-        return jax.jit(function)
+        return jit(function)
 
     def waves(self, most_runs: int) -> tuple[int, int]:
         """How many groups are under way together, and how many runs are in each."""
         return most_runs, 1
 
     def runs_that_fit(self, stored_bytes: int, working_bytes: Function) -> int:
-        return max(1, int(_MEMORY_SHARE * psutil.virtual_memory().available / stored_bytes))
+        return max(1, int(_MEMORY_SHARE * psutil.virtual_memory().total / stored_bytes))
 
     def put(self, runs: Sequence[Any]) -> Any:
         return jax.device_put(runs[0])
@@ -70,19 +71,17 @@ class Vectorised:
             out_specs=_BY_RUN,
             check_vma=False,
         )
-        on_gpu = self.devices[0].platform == "gpu"
-        options = {"xla_gpu_deterministic_ops": True} if on_gpu else None
-        return jax.jit(sharded, donate_argnums=0, compiler_options=options)
+        return jit(sharded, donate_argnums=0)
 
     def waves(self, most_runs: int) -> tuple[int, int]:
         return 1, most_runs
 
     def runs_that_fit(self, stored_bytes: int, working_bytes: Function) -> int:
-        shared_host = psutil.virtual_memory().available / jax.local_device_count()
+        shared_host = psutil.virtual_memory().total / jax.local_device_count()
         memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", shared_host)
         on_device = int(_MEMORY_SHARE * memory / (stored_bytes + working_bytes()))
         # The group's data passes through each host's memory, and is copied once on the way.
-        on_host = int(_MEMORY_SHARE * psutil.virtual_memory().available / (2 * stored_bytes))
+        on_host = int(_MEMORY_SHARE * psutil.virtual_memory().total / (2 * stored_bytes))
         return -int(agreed(-max(1, min(on_device * len(self.devices), on_host)))[0])
 
     def put(self, runs: Sequence[Any]) -> Any:
@@ -130,6 +129,24 @@ def agreed(*numbers: float) -> list[float]:
     if jax.process_count() == 1:
         return list(numbers)
     return multihost_utils.process_allgather(np.array(numbers, np.float32)).max(axis=0).tolist()
+
+
+def on_leader(function: Function, *arguments: Any) -> None:
+    """Call a function in the leader, once all processes are here. They all fail if it does."""
+    agreed(0)
+    try:
+        if is_leader():
+            function(*arguments)
+    except Interrupted as interruption:
+        agreed(interruption.signal)
+        raise
+    except BaseException:
+        agreed(_FAILED)
+        raise
+    (outcome,) = agreed(0)
+    require(outcome != _FAILED, "the first process has failed: its output says why")
+    if outcome:
+        raise Interrupted("Stopped.", int(outcome))
 
 
 def stack(runs: Sequence[Any]) -> Any:

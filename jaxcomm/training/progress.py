@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import flax.serialization
@@ -15,7 +14,7 @@ from jaxcomm.errors import require
 from jaxcomm.games.protocol import Game
 from jaxcomm.games.sampling import Games
 from jaxcomm.settings import Settings
-from jaxcomm.training.compiled import compiled
+from jaxcomm.training.compiled import compiled, jit_for_one_use
 from jaxcomm.training.objective import MEASURES
 from jaxcomm.training.pair import Params
 from jaxcomm.training.placement import stack, unstack
@@ -23,8 +22,6 @@ from jaxcomm.training.run import Best, RunState, init
 
 History = Float[np.ndarray, "epoch split measure"]
 """`MEASURES` on the training and validation splits, and NaN where there was no validation."""
-
-_jit_unoptimised = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
 
 NO_HISTORY = np.zeros((0, 2, len(MEASURES)), np.float32)
 
@@ -53,6 +50,12 @@ class Progress:
         return "finished" if len(self.history) >= epochs else "training"
 
     @property
+    def earliest_end(self) -> int:
+        """The first epoch that can still be the run's last, which has to be a validated one."""
+        unvalidated = len(self.history) and np.isnan(self.history[-1, 1]).all()
+        return len(self.history) + bool(unvalidated and not self.state.diverged)
+
+    @property
     def kept_epoch(self) -> int:
         """The epoch to analyse: the last or, with early stopping, the best validated one."""
         losses = self.history[:, 1, MEASURES.index("loss")]
@@ -68,8 +71,8 @@ class Progress:
 
 
 def initialiser(game: Game) -> Any:
-    """`run.init`, jitted. It runs once a seed, so optimising it would take longer than it saves."""
-    return compiled(init, game, _jit_unoptimised)
+    """`run.init`, jitted."""
+    return compiled(init, game, jit_for_one_use)
 
 
 def fresh(game: Game, plan: Plan, sample: Games, speaker: Params | None = None) -> Progress:

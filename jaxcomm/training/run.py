@@ -14,7 +14,7 @@ from jaxcomm.training import objective, pair
 from jaxcomm.training.objective import MEASURES
 from jaxcomm.training.pair import Params
 
-MOST_EPOCHS_AT_ONCE = 64
+MOST_EPOCHS_AT_ONCE = 32
 _VALIDATION_BATCH = 128
 
 Measures = Float[Array, " measure"]

@@ -22,9 +22,11 @@ def transcribe(player: Player, games: Games) -> Arrays:
     return arrays
 
 
-def transcribe_run(game: Game, plan: Plan, run: Progress) -> dict[str, Arrays]:
+def transcribe_run(
+    game: Game, plan: Plan, run: Progress, data: dict[str, Games]
+) -> dict[str, Arrays]:
     """Each split's transcript, with the concatenation scores of its two-part meanings."""
-    player, data = Player(game, plan.settings, run.kept_params), game.generate(plan.data_seed)
+    player = Player(game, plan.settings, run.kept_params)
     splits = {name: transcribe(player, games) for name, games in data.items()}
     if game.stores_uncut_messages:
         splits["train"]["uncut_messages"] = player.speak_noisily(data["train"], run.state)
@@ -42,7 +44,7 @@ def stack_runs(runs: Sequence[Arrays]) -> Arrays:
         for row, array in zip(result, arrays, strict=True):
             row[: len(array)] = array
             if len(array) < len(row):
-                row[len(array) :] = np.nan if first.dtype.kind == "f" else concatenation.PADDING
+                row[len(array) :] = np.nan if first.dtype.kind == "f" else -1
         return result
 
     return {name: stacked([run[name] for run in runs]) for name in runs[0]}
@@ -54,7 +56,7 @@ def concatenations(player: Player, games: Games, said: Arrays, corpus: Arrays, s
     if parts is None:
         return {}
     rng, halves = np.random.default_rng(seed), (parts.first, parts.second)
-    usable = (corpus["messages"][:, 0] != EOS) | player.settings.fixed_length
+    usable = corpus["messages"][:, 0] != EOS
     sources = {
         "concat": [
             player.play(half)["messages"] if len(parts.game) else said["messages"][:0]
