@@ -41,7 +41,13 @@ class Guessing(Naming):
 )
 def test_agents_learn_to_name_four_things(settings, tmp_path):
     run = jaxcomm.train(
-        Naming(), seeds=3, epochs=400, learning_rate=0.003, out=tmp_path, **settings
+        Naming(games=128),
+        seeds=3,
+        epochs=400,
+        batch_size=64,
+        learning_rate=0.003,
+        out=tmp_path,
+        **settings,
     )
     test, pair = run.transcript("test"), run.agents(0)
     assert test.accuracy.mean() > 0.9

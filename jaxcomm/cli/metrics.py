@@ -14,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from jaxcomm import corpora
+from jaxcomm.cli.arguments import parse_flags
 from jaxcomm.corpora.cells import token
 from jaxcomm.corpora.corpus import AUTO, Symbols
 from jaxcomm.errors import InputError
@@ -63,7 +64,7 @@ class Options:
 
 
 def main(argv: list[str]) -> int:
-    options = tyro.cli(Options, args=argv, prog="jaxcomm metrics", config=(tyro.conf.DisallowNone,))
+    options = parse_flags(Options, "metrics", argv)
     corpus = corpora.read(
         options.file,
         messages=options.messages or None,

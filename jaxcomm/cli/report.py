@@ -7,6 +7,7 @@ from typing import Annotated
 
 import tyro
 
+from jaxcomm.cli.arguments import parse_flags
 from jaxcomm.report.sections.overview import notices
 from jaxcomm.report.sources import read_sources
 from jaxcomm.report.writing import write_sources
@@ -25,7 +26,7 @@ class Options:
 
 
 def main(argv: list[str]) -> int:
-    options = tyro.cli(Options, args=argv, prog="jaxcomm report")
+    options = parse_flags(Options, "report", argv)
     sources = read_sources(options.runs, options.labels or None)
     page = write_sources(sources, options.out)
     for notice in notices(sources):

@@ -1,7 +1,7 @@
 """Bosc's discrimination game: name the one or two features that single out a target."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import jax
@@ -14,7 +14,7 @@ from jaxcomm.agents.attention import Stack
 from jaxcomm.agents.interface import Network, Tokens
 from jaxcomm.agents.layers import Affine, Vectors, embeddings, joined_embeddings
 from jaxcomm.errors import require
-from jaxcomm.games import discrimination_data
+from jaxcomm.games import bosc, discrimination_data
 from jaxcomm.games.discrimination_data import MAX_OBJECTS, PADDING, DiscriminationWorld
 from jaxcomm.games.hand_written import checked_flags, checked_objects
 from jaxcomm.games.protocol import Batch, Game, Parts, Score
@@ -30,7 +30,7 @@ class DiscriminationGame(DiscriminationWorld, Game):
     """The speaker sees all objects, instead of the target with its necessary features flagged."""
 
     default_epochs: ClassVar[int] = 2000
-    kept_lengths: ClassVar[tuple[float, float]] = (1, 6)
+    kept_lengths: ClassVar[tuple[float, float]] = bosc.KEPT_LENGTHS
     search_space: ClassVar[Mapping[str, Any]] = {
         "batch_size": [32, 128],
         "vocabulary": [32, 128],
@@ -48,19 +48,13 @@ class DiscriminationGame(DiscriminationWorld, Game):
 
     @property
     def defaults(self) -> Settings:
-        return Settings(
-            speaker="transformer",
-            listener="transformer",
-            speaker_width=32,
-            listener_width=32,
+        return replace(
+            bosc.SETTINGS,
             dropout=0.2,
             vocabulary=32,
-            max_length=8,
             length_cost=0.3,
             cost_threshold=0.1,
             free_length=1.0,
-            learning_rate=3e-4,
-            beta2=0.99,
             validate_every=5,
             patience=15,
         )

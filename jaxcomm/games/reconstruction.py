@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -18,7 +18,7 @@ from jaxcomm.agents.attention import LayerNorm, Stack
 from jaxcomm.agents.interface import Network, Tokens
 from jaxcomm.agents.layers import Affine, Vectors, embeddings, joined_embeddings, parameter
 from jaxcomm.errors import require, require_choice
-from jaxcomm.games import reconstruction_data
+from jaxcomm.games import bosc, reconstruction_data
 from jaxcomm.games.hand_written import checked_flags, checked_objects
 from jaxcomm.games.protocol import Batch, Game, Parts, Score
 from jaxcomm.games.protoroles import PROPERTIES, ROLES, VALUES, Events, read_events
@@ -47,7 +47,7 @@ class ReconstructionGame(Game):
 
     default_epochs: ClassVar[int] = 1000
     attends_to_message: ClassVar[bool] = True
-    kept_lengths: ClassVar[tuple[float, float]] = (1, 6)
+    kept_lengths: ClassVar[tuple[float, float]] = bosc.KEPT_LENGTHS
     search_space: ClassVar[Mapping[str, Any]] = {
         "speaker_layers": [1, 2, 3],
         "listener_layers": [1, 2, 3],
@@ -67,19 +67,13 @@ class ReconstructionGame(Game):
 
     @property
     def defaults(self) -> Settings:
-        return Settings(
-            speaker="transformer",
-            listener="transformer",
-            speaker_width=32,
-            listener_width=32,
+        return replace(
+            bosc.SETTINGS,
             dropout=0.1,
             vocabulary=128,
-            max_length=8,
             length_cost=0.3,
             free_length=2.0,
             charge="whole",
-            learning_rate=3e-4,
-            beta2=0.99,
             batch_size=128,
             validate_every=10,
             patience=3,
