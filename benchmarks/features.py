@@ -3,7 +3,8 @@
     python benchmarks/features.py            # every case, in about ten minutes on two cores
     python benchmarks/features.py d34 search # some of them
 
-Each case is one short job with nothing compiled beforehand. Times are in seconds.
+Each case is one short job with nothing compiled beforehand. Times are in seconds. "finish" is the
+last save, the evaluation and its metrics, and memory's growth is over the second half of training.
 """
 
 import subprocess
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 
 import jaxcomm
 from jaxcomm import ConceptGame, DiscriminationGame, ReconstructionGame
@@ -34,7 +36,7 @@ def perceptual(scratch: Path) -> ConceptGame:
 # For each case: the game, the seeds, the epochs to time, and other settings.
 CASES = {
     "d34-1-seed": (ConceptGame(), 1, 40, {}),
-    "d34": (ConceptGame(), 5, 40, {}),
+    "d34": (ConceptGame(), 5, 300, {}),
     "d34-64-seeds": (ConceptGame(), 64, 10, {}),
     "d34-10x-games": (ConceptGame(games_per_context=100), 5, 4, {}),
     "d34-vmap": (ConceptGame(), 5, 20, {"placement": "vmap"}),
@@ -67,24 +69,35 @@ def command(*arguments) -> float:
 def phases(name: str, scratch: Path) -> dict[str, float]:
     game, seeds, epochs, settings = CASES[name]
     game, out, times = game(scratch) if callable(game) else game, scratch / name, []
+    megabytes, process = [], psutil.Process()
+
+    def note(_: jaxcomm.EpochReport) -> None:
+        times.append(time.perf_counter())
+        megabytes.append(process.memory_info().rss / 1e6)
+
     compiled.forget()
     data, started = seconds(game.generate, 0), time.perf_counter()
     job = {"seeds": seeds, "epochs": 1 + epochs, "out": out}
-    run = jaxcomm.train(
-        game, callback=lambda _: times.append(time.perf_counter()), **job, **settings
-    )
+    run = jaxcomm.train(game, callback=note, **job, **settings)
     finished = time.perf_counter()
     steps = -(-run.transcript("train").loss.shape[1] // run.config["settings"]["batch_size"])
     epoch = (times[-1] - times[seeds - 1]) / seeds / epochs
-    tree = Checkpoints(out).load()
+    tree, transcripts = (
+        Checkpoints(out).load(),
+        {split: run.transcript(split) for split in run.splits},
+    )
     result = {
         "data": data,
         "first epoch": times[0] - started,
         "ms a step": 1000 * epoch / steps,
+        "MB grown": megabytes[-1] - megabytes[len(megabytes) // 2],
         "finish": finished - times[-1],
         "save": seconds(Checkpoints(scratch).save, tree),
         "load": seconds(lambda: jaxcomm.load(out, game=game).agents(0)),
-        "metrics": command("metrics", out, "--split", "train"),
+        "summarise": seconds(
+            jaxcomm.metrics.summarise, transcripts, distance=game.meaning_distance
+        ),
+        "jaxcomm metrics": command("metrics", out, "--split", "train"),
     }
     if name in ("d34", "d48-specific"):
         result["pragmatic"] = seconds(jaxcomm.pragmatic_transcript, run)
@@ -116,8 +129,11 @@ def main() -> None:
     if unknown := set(names) - {*CASES, "search"}:
         sys.exit(f"no case {min(unknown)}; choose from {', '.join(CASES)}, search")
     with tempfile.TemporaryDirectory() as scratch:
-        if rows := {name: phases(name, Path(scratch)) for name in names if name in CASES}:
-            print(pd.DataFrame(rows).T.to_string(float_format="%.2f", na_rep=""))
+        for name in (name for name in names if name in CASES):
+            measured = phases(name, Path(scratch)).items()
+            print(
+                f"{name}:", ", ".join(f"{key} {value:.2f}" for key, value in measured), flush=True
+            )
         if "search" in names:
             print(pd.Series(other_calls(Path(scratch))).to_string(float_format="%.3f"))
 
