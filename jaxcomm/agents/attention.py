@@ -29,16 +29,18 @@ class Memory(NamedTuple):
 
 
 class LayerNorm(nn.Module):
-    """Normalises the first axis, with ε = 1e-5."""
+    """Normalises along one axis, with ε = 1e-5."""
+
+    axis: int = -1
 
     @nn.compact
-    def __call__(self, x: Float[Array, "width *rest"]) -> Float[Array, "width *rest"]:
-        scale = parameter(self, "scale", constant(1, len(x)))[:, None]
-        bias = parameter(self, "b", constant(0, len(x)))[:, None]
-        flat = x.reshape(len(x), -1)
-        centred = flat - flat.mean(axis=0)
-        normalised = centred * jax.lax.rsqrt((centred * centred).mean(axis=0) + 1e-5)
-        return (normalised * scale + bias).reshape(x.shape)
+    def __call__(self, x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+        width, others = x.shape[self.axis], [i for i in range(x.ndim) if i != self.axis % x.ndim]
+        scale = jnp.expand_dims(parameter(self, "scale", constant(1, width)), others)
+        bias = jnp.expand_dims(parameter(self, "b", constant(0, width)), others)
+        centred = x - x.mean(self.axis, keepdims=True)
+        variance = (centred * centred).mean(self.axis, keepdims=True)
+        return centred * jax.lax.rsqrt(variance + 1e-5) * scale + bias
 
 
 class Attention(nn.Module):
@@ -87,7 +89,7 @@ class Layer(nn.Module):
         self.cross = Attention(self.net.width, self.net.heads)
         self.ff1 = Affine(self.net.feed_forward)
         self.ff2 = Affine(self.net.width)
-        self.norm = [LayerNorm() for _ in range(3)]
+        self.norm = [LayerNorm(axis=0) for _ in range(3)]
 
     def __call__(self, x: Columns, own: Memory, other: Memory | None, dropout: Dropout) -> Columns:
         dropout, norms = dropout.at("/".join(self.path)), iter(self.norm)

@@ -13,7 +13,10 @@ Symbols = Float[Array, "game symbol"]
 
 def sampled(logits: Symbols, gumbel: Symbols) -> Symbols:
     """One-hot draws from softmax(logits), without a gradient. Zero noise makes them greedy."""
-    return jax.nn.one_hot(jnp.argmax(logits + gumbel, axis=-1), logits.shape[-1])
+    noisy, symbols = logits + gumbel, jnp.arange(logits.shape[-1], dtype=jnp.float32)
+    # This is argmax, which a CPU would work out one element at a time.
+    highest = jnp.where(noisy == noisy.max(axis=-1, keepdims=True), symbols, jnp.inf)
+    return (symbols == highest.min(axis=-1, keepdims=True)).astype(jnp.float32)
 
 
 def soft(logits: Symbols, gumbel: Symbols, temperature: float | Array) -> Symbols:
@@ -46,7 +49,7 @@ def last_position(message: Message, fixed_length: bool) -> Int[Array, " game"]:
     """
     if fixed_length:
         return (message.max(axis=-1) > 0).sum(axis=-1) - 1
-    return jnp.argmax(message.argmax(axis=-1) == EOS, axis=-1)
+    return jnp.argmax(message[..., EOS] == message.max(axis=-1), axis=-1)
 
 
 def at_end(by_reading: Array, message: Message, fixed_length: bool) -> Array:

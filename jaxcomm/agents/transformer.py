@@ -90,7 +90,7 @@ class TransformerListener(nn.Module):
         encoder = Stack(self.net, name="encoder")
         content: Any
         if self.whole:
-            outputs = Tokens(LayerNorm(name="norm")(encoder(tokens).T).T, mask)
+            outputs = Tokens(LayerNorm(name="norm")(encoder(tokens)), mask)
             content = jax.tree.map(lambda array: array[:, None], outputs)
         else:
             content = encoder(tokens, at=channel.last_position(message, self.fixed_length))

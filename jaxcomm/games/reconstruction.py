@@ -99,7 +99,7 @@ class ReconstructionGame(Game):
     def listener_output(self, games: Batch, reading: Tokens, net: Network) -> Reconstruction:
         tokens = self._event(games, games["present"] & ~games["hidden"], net)
         decoded = Stack(net, name="decoder")(Tokens(tokens), reading)
-        decoded = LayerNorm(name="norm")(decoded.T).T[:, 1:]
+        decoded = LayerNorm(name="norm")(decoded)[:, 1:]
         if self.tokens == "flat":
             decoded = decoded.reshape(-1, *_SHAPE, net.width)
             values = Affine(VALUES, name="values")(decoded)
@@ -159,7 +159,7 @@ class ReconstructionGame(Game):
         else:
             tables = Vectors(name="value")(len(PROPERTIES), VALUES, net.width)
             joined = joined_embeddings(tables, games["entities"], Affine(net.width, name="entity"))
-            entities = LayerNorm(name="entity_norm")(nn.relu(joined).T).T
+            entities = LayerNorm(name="entity_norm")(nn.relu(joined))
         unseen = Vectors(name="unseen")(net.width)
         entities = jnp.where(self._by_token(visible)[..., None], entities, unseen)
         tokens = jnp.concatenate([relation[:, None], entities], axis=1)

@@ -12,10 +12,12 @@ Function = Callable[..., Any]
 
 
 def jit(function: Function, optimised: bool = True, **keywords: Any) -> Function:
-    """`jax.jit`, with repeatable results on a GPU too."""
+    """`jax.jit`, tuned for a CPU, and with repeatable results on a GPU too."""
     options: dict[str, Any] = {} if optimised else {"xla_backend_optimization_level": 0}
     if jax.default_backend() == "gpu":
         options["xla_gpu_deterministic_ops"] = True
+    if jax.default_backend() == "cpu":
+        options["xla_cpu_prefer_vector_width"] = 512  # XLA would leave half of AVX-512 unused
     return jax.jit(function, compiler_options=options, **keywords)
 
 

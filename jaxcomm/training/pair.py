@@ -135,6 +135,9 @@ class Listener(nn.Module):
         def output(content: Any) -> Any:
             return self.game.listener_output(games, content, net)
 
+        if readings.chance.shape[1] == 1:  # a mapped axis of size 1 slows XLA's reductions
+            only = _GameCode(output, name="game")(jax.tree.map(lambda x: x[:, 0], readings.content))
+            return jax.tree.map(lambda x: x[:, None], only), readings
         at_each_reading = nn.vmap(
             _GameCode,
             variable_axes={"params": None},
