@@ -1,5 +1,6 @@
 """What several test files share."""
 
+import gzip
 import os
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from jaxcomm.store.checkpoints import Checkpoints
 
 ROOT = Path(__file__).parent.parent
 TINY = str(ROOT / "tests" / "tiny.py")
+FORMAT_1 = ROOT / "tests" / "data" / "format-1"
+MADE_UP_ROLES = gzip.decompress((FORMAT_1 / "roles.tsv.gz").read_bytes())
 SMALL_RECURRENT = {"speaker_width": 16, "listener_width": 16, "embedding_size": 8}
 SMALL_TRANSFORMER = {
     "speaker_width": 8,
@@ -24,10 +27,10 @@ SMALL_TRANSFORMER = {
 }
 
 
-def start(*arguments, **environment):
-    """Start Python with the arguments, its output and errors piped."""
+def start(*arguments, under=(), **environment):
+    """Start Python with the arguments, its output and errors piped, perhaps under a wrapper."""
     return subprocess.Popen(
-        [sys.executable, *map(str, arguments)],
+        [*under, sys.executable, *map(str, arguments)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

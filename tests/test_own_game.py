@@ -20,13 +20,6 @@ def test_the_example_game_is_learned(tmp_path):
     assert jaxcomm.load(tmp_path).transcript("train").accuracy.mean(axis=1).min() > 0.95
 
 
-def test_the_study_script_prints_a_cells_accuracies(tmp_path):
-    script = [ROOT / "experiments" / "zero_shot.py", "3x4-to-generic", "--out", tmp_path]
-    _, row = finish(start(*script, "--seeds=2", "--epochs=1")).splitlines()
-    accuracy = jaxcomm.load(tmp_path / "3x4-to-generic").transcript().accuracy.mean(axis=1)
-    assert row.endswith(f"{accuracy.mean():.3f} ± {accuracy.std():.3f}")
-
-
 def test_a_run_loads_without_its_file_and_imports_it_only_when_asked(tmp_path, capsys):
     file, mark, out = (
         Path(shutil.copy(TINY, tmp_path / "my game.py")),

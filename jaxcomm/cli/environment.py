@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import warnings
 from pathlib import Path
 
@@ -18,10 +19,18 @@ def prepare(distributed: bool) -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     # Without a usable cache, starting is slower and nothing else changes.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
-    # Orbax logs a traceback beside each failure that we report in one line.
-    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    # Orbax and its tasks log tracebacks beside each failure that we report in one line.
+    for logger in ("absl", "asyncio"):
+        logging.getLogger(logger).setLevel(logging.CRITICAL)
+    sys.unraisablehook = _unless_after_a_failed_save
     if distributed:
         _join_cluster()
+
+
+def _unless_after_a_failed_save(unraisable: "sys.UnraisableHookArgs") -> None:
+    """When one of Orbax's writes fails, the others come back to an event loop that it has closed."""
+    if str(unraisable.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(unraisable)
 
 
 def _join_cluster() -> None:

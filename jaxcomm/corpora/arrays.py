@@ -2,13 +2,15 @@
 
 import warnings
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 
+from jaxcomm.archives import array_names, read_array
 from jaxcomm.corpora.cells import Column, read_messages
 from jaxcomm.corpora.corpus import AUTO, Choices, Corpus, assemble, fold, listing
 from jaxcomm.corpora.meanings import meaning_arrays
-from jaxcomm.errors import InputError, require
+from jaxcomm.errors import require
 from jaxcomm.metrics.parts import ENTITY_ARRAYS
 from jaxcomm.metrics.runs import Data, depth, looks_one_hot
 from jaxcomm.metrics.summary import OPTIONAL_ARRAYS, seen_before
@@ -17,46 +19,40 @@ from jaxcomm.store.folder import RunFolder
 LENGTH_NAMES = ("lengths", "message_length", "message_lengths")
 
 
-def read_npz(path: Path, choices: Choices) -> Corpus:
+def read_npz(archive: ZipFile, choices: Choices) -> Corpus:
     choices.refuse("an .npz file", "header")
     notes: list[str] = []
-    with np.load(path) as stored:
+    stored = array_names(archive)
 
-        def load(name: str) -> np.ndarray:
-            try:
-                array = np.asarray(stored[name])
-            except ValueError as error:
-                problem = "is damaged"
-                if "pickle" in str(error):
-                    problem = "is pickled, and so is not loaded: pad it to a rectangular array"
-                raise InputError(f"{name!r} {problem}") from None
-            require(array.ndim and array.dtype.kind in "biufSU", f"{name!r} is not a table")
-            return array.astype(str) if array.dtype.kind == "S" else array
+    def load(name: str) -> np.ndarray:
+        array = read_array(archive, name)
+        require(array.ndim and array.dtype.kind in "biufSU", f"{name!r} is not a table")
+        return array.astype(str) if array.dtype.kind == "S" else array
 
-        def joined(names: list[str]) -> np.ndarray:
-            parts = [part[:, None] if part.ndim == 1 else part for part in map(load, names)]
-            same = len({part.shape[:-1] for part in parts}) == 1
-            require(same, f"{', '.join(names)} differ in their number of games")
-            return np.concatenate(parts, axis=-1)
+    def joined(names: list[str]) -> np.ndarray:
+        parts = [part[:, None] if part.ndim == 1 else part for part in map(load, names)]
+        same = len({part.shape[:-1] for part in parts}) == 1
+        require(same, f"{', '.join(names)} differ in their number of games")
+        return np.concatenate(parts, axis=-1)
 
-        chosen = {*choices.pick("meanings", stored.files), *choices.pick("context", stored.files)}
-        counts = [name for name in stored if fold(name) in LENGTH_NAMES and name not in chosen]
-        require(len(counts) < 2, f"{listing(counts)} could each be the lengths: keep one of them")
-        lengths = {name: load(name) for name in counts}
-        picked = choices.pick_all([name for name in stored if name not in counts], notes)
-        # A run folder's split brings more. In other files these names could mean anything.
-        is_split = {"messages", "meanings", "loss", "accuracy", "length"} <= set(stored.files)
-        one_hot = None if is_split and choices.one_hot == AUTO else choices.one_hot
-        require(len(picked["messages"]) == 1, "--messages takes one array of an .npz file")
-        arrays: dict = {"messages": load(picked["messages"][0])}
-        if picked["meanings"]:
-            fixed = joined(picked["fixed"]) if picked["fixed"] else None
-            arrays |= meaning_arrays(joined(picked["meanings"]), one_hot, notes, fixed)
-            if picked["context"]:
-                arrays["context"] = load(picked["context"][0])
-        if is_split:
-            others = set(stored.files) & {*OPTIONAL_ARRAYS, *ENTITY_ARRAYS} - {"context"}
-            arrays |= {name: load(name) for name in others}
+    chosen = {*choices.pick("meanings", stored), *choices.pick("context", stored)}
+    counts = [name for name in stored if fold(name) in LENGTH_NAMES and name not in chosen]
+    require(len(counts) < 2, f"{listing(counts)} could each be the lengths: keep one of them")
+    lengths = {name: load(name) for name in counts}
+    picked = choices.pick_all([name for name in stored if name not in counts], notes)
+    # A run folder's split brings more. In other files these names could mean anything.
+    is_split = {"messages", "meanings", "loss", "accuracy", "length"} <= set(stored)
+    one_hot = None if is_split and choices.one_hot == AUTO else choices.one_hot
+    require(len(picked["messages"]) == 1, "--messages takes one array of an .npz file")
+    arrays: dict = {"messages": load(picked["messages"][0])}
+    if picked["meanings"]:
+        fixed = joined(picked["fixed"]) if picked["fixed"] else None
+        arrays |= meaning_arrays(joined(picked["meanings"]), one_hot, notes, fixed)
+        if picked["context"]:
+            arrays["context"] = load(picked["context"][0])
+    if is_split:
+        others = set(stored) & {*OPTIONAL_ARRAYS, *ENTITY_ARRAYS} - {"context"}
+        arrays |= {name: load(name) for name in others}
     arrays["messages"] = _symbols(arrays, choices, notes)
     for name, array in lengths.items():
         arrays["messages"] = _cut(arrays["messages"], array, name)

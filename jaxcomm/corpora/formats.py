@@ -1,13 +1,13 @@
 """Telling which kind of file a path is, and handing it to that reader."""
 
+import io
 import unicodedata
-import zipfile
-import zlib
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import get_args
 
+from jaxcomm.archives import array_names, opened_archive
 from jaxcomm.corpora.arrays import read_npz, read_run
 from jaxcomm.corpora.corpus import AUTO, Choices, Corpus, OneHot, Symbols
 from jaxcomm.corpora.delimited import find_header, read_table
@@ -15,12 +15,14 @@ from jaxcomm.corpora.egg import read_interaction
 from jaxcomm.corpora.lines import read_json_lines, read_text
 from jaxcomm.corpora.torch_file import pickle_name, unpickle
 from jaxcomm.errors import InputError, require
+from jaxcomm.limits import require_readable_archive, require_readable_text
 from jaxcomm.metrics.coding import Symbol
 
 Names = str | Sequence[str] | None
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_FIRST_BYTES = 2**20
 
 
 def read(
@@ -82,16 +84,17 @@ def _names(names: Names) -> tuple[str, ...] | None:
 
 def _read_file(path: Path, choices: Choices) -> Corpus:
     with path.open("rb") as stream:
-        start = stream.read(4)
-        if start.startswith(b"\x80"):
-            stream.seek(0)
-            unpickle(stream)  # to name the first class that it would have run
-            raise InputError(
-                "it is a bare pickle, or from PyTorch before 1.6: save it again with torch.save"
-            )
-    if start == b"PK\x03\x04":
+        start = stream.read(_FIRST_BYTES)
+    if start.startswith(b"\x80"):
+        if len(start) < _FIRST_BYTES:
+            unpickle(io.BytesIO(start))  # to name the first class that it would have run
+        raise InputError(
+            "it is a bare pickle, or from PyTorch before 1.6: save it again with torch.save"
+        )
+    if start.startswith(b"PK\x03\x04"):
         return _read_archive(path, choices)
 
+    require_readable_text(path.stat().st_size)
     unreadable = "it is not UTF-8 text, an .npz file or an EGG log; save text as UTF-8"
     try:
         # "ü" is one letter, whether it was stored as one character or as two.
@@ -110,14 +113,12 @@ def _read_file(path: Path, choices: Choices) -> Corpus:
 
 
 def _read_archive(path: Path, choices: Choices) -> Corpus:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if name := pickle_name(archive):
-                return read_interaction(archive, name, choices)
-            require(
-                all(name.endswith(".npy") for name in archive.namelist()),
-                "it is an archive, but not an .npz file or an EGG log; save a spreadsheet as CSV",
-            )
-        return read_npz(path, choices)
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
-        raise InputError("the archive is damaged or cut short") from None
+    with opened_archive(path) as archive:
+        require_readable_archive(archive)
+        if name := pickle_name(archive):
+            return read_interaction(archive, name, choices)
+        require(
+            array_names(archive),
+            "it is an archive, but not an .npz file or an EGG log; save a spreadsheet as CSV",
+        )
+        return read_npz(archive, choices)

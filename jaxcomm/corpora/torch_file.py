@@ -5,6 +5,7 @@ what an EGG log needs, and each name is answered with an inert stand-in.
 """
 
 import pickle
+import struct
 from collections import OrderedDict
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -40,7 +41,9 @@ class Tensor:
     strides: tuple[int, ...]
 
 
-class _Unpickler(pickle.Unpickler):
+class _Unpickler(pickle._Unpickler):
+    """The Python unpickler, since a few bytes can make the C one allocate gigabytes."""
+
     def find_class(self, module: str, name: str) -> Any:
         match module, name:
             case "egg.core.interaction", "Interaction":
@@ -66,7 +69,7 @@ def unpickle(stream: IO[bytes]) -> Any:
         return _Unpickler(stream).load()
     except InputError:
         raise
-    except (*_DAMAGE, ValueError, MemoryError):
+    except (*_DAMAGE, ValueError, MemoryError, struct.error):
         raise InputError("its pickle is damaged or cut short") from None
 
 

@@ -2,16 +2,17 @@
 
 import itertools
 import math
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
+from zipfile import ZipFile, is_zipfile
 
 import numpy as np
 from jaxtyping import Float, Int
-from numpy.lib.npyio import NpzFile
 
+from jaxcomm.archives import array_names, opened_archive, read_array
 from jaxcomm.errors import InputError, require
 from jaxcomm.games.sampling import compact_dtype
+from jaxcomm.limits import require_readable_archive
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,20 +50,18 @@ class FeatureTable:
 def read_features(path: str | Path) -> FeatureTable:
     """Read an .npz file of `features[item, dimension]` and `attributes[item, attribute]`."""
     try:
-        with Path(path).open("rb") as file, NpzFile(file) as archive:
+        require(is_zipfile(path), "it is missing, cut short, or was not saved by numpy.savez")
+        with opened_archive(Path(path)) as archive:
+            require_readable_archive(archive)
             return _table(_array(archive, "features"), _array(archive, "attributes"))
-    except (OSError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path}: cannot read it as saved by numpy.savez: {error}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _array(archive: NpzFile, key: str) -> np.ndarray:
-    require(key in archive, f"it has no array named {key}, only {archive.files}")
-    try:
-        array = archive[key]
-    except ValueError as error:
-        raise InputError(f"{key} must be a plain array of numbers or str: {error}") from None
+def _array(archive: ZipFile, key: str) -> np.ndarray:
+    names = array_names(archive)
+    require(key in names, f"it has no array named {key}, only {names}")
+    array = read_array(archive, key)
     require(
         array.ndim == 2 and array.size,
         f"{key} must be a table with a row for each item, not of shape {list(array.shape)}",

@@ -14,6 +14,7 @@ import pandas as pd
 from jaxtyping import Bool, Int
 
 from jaxcomm.errors import InputError, require
+from jaxcomm.limits import require_readable_text
 
 ROLES = ("agent", "patient", "misc")
 """What PropBank's arguments 0, 1 and 2 are called. Higher arguments are left out."""
@@ -84,6 +85,8 @@ def _table(path: Path) -> pd.DataFrame:
         cells = pd.read_csv(
             _source(path), sep="\t", header=None, dtype=str, na_filter=False, skip_blank_lines=False
         )
+    except InputError:
+        raise
     except (OSError, EOFError, ValueError, tarfile.TarError) as error:
         reason = " ".join(str(error).split())
         raise InputError(f"cannot read it as tab-separated UTF-8 text: {reason}") from None
@@ -100,15 +103,16 @@ def _table(path: Path) -> pd.DataFrame:
 
 
 def _source(path: Path) -> Path | io.BytesIO:
+    require_readable_text(path.stat().st_size)
     if not tarfile.is_tarfile(path):
         return path
     with tarfile.open(path) as archive:
-        # macOS puts a "._" companion beside each file.
-        tables = [
-            archive.extractfile(member)
-            for member in archive
-            if member.name.endswith(".tsv") and not PurePosixPath(member.name).match("._*")
-        ]
+        tables = []
+        for member in archive:
+            require_readable_text(member.offset_data + member.size)
+            # macOS puts a "._" companion beside each file.
+            if member.name.endswith(".tsv") and not PurePosixPath(member.name).match("._*"):
+                tables.append(archive.extractfile(member))
         if len(tables) != 1 or tables[0] is None:
             raise InputError(f"the archive must hold one .tsv file, and holds {len(tables)}")
         return io.BytesIO(tables[0].read())

@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxcomm.errors import InputError, require
 from jaxcomm.jobs.options import MOST_RUNS
+from jaxcomm.limits import require_readable_text
 from jaxcomm.settings import TRACED, require_known
 
 Space = dict[str, Any]
@@ -29,6 +30,7 @@ def read_space(source: Mapping[str, Any] | str | Path, known: Collection[str]) -
         return dict(zip(names, map(_dimension, names, source.values()), strict=True))
     require(isinstance(source, str | Path), "space must be a dictionary, or a TOML file's path")
     try:
+        require_readable_text(Path(source).stat().st_size)
         return read_space(tomllib.loads(Path(source).read_text("utf-8-sig")), known)
     except ValueError as error:
         raise InputError(f"{source}: {error}") from None

@@ -2,7 +2,6 @@
 
 import json
 import warnings
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxcomm.archives import array_names, opened_archive, read_array
 from jaxcomm.errors import InputError, require
 from jaxcomm.store.transcript import Transcript
 from jaxcomm.store.writing import as_json
@@ -122,7 +122,7 @@ def snapshot_file(folder: Path, epoch: int, run: int) -> Path:
 
 def _read_arrays(file: Path) -> Transcript:
     try:
-        with np.load(file) as arrays:
-            return Transcript(arrays)
-    except (zipfile.BadZipFile, ValueError, EOFError) as error:
-        raise InputError(f"{file} is damaged: {error}") from None
+        with opened_archive(file) as archive:
+            return Transcript({name: read_array(archive, name) for name in array_names(archive)})
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None

@@ -1,17 +1,13 @@
 """EGG logs, NumPy archives and run folders."""
 
-import io
 import json
 import pickle
-import sys
-import zipfile
-from collections import OrderedDict
 from fractions import Fraction
-from types import ModuleType
-from unittest import mock
+from functools import partial
 
 import numpy as np
 import pytest
+from egg_logs import write_egg_log
 
 from jaxcomm import corpora, metrics
 from jaxcomm.cli import main
@@ -20,58 +16,13 @@ MEANINGS = np.array([[0, 0], [0, 1], [1, 0], [1, 2]])
 MESSAGES = np.array([[1, 3, 0], [1, 4, 0], [2, 3, 0], [2, 0, 0]])
 
 
-class Storage(list):
-    """What the pickle holds in place of a tensor's bytes."""
-
-
 def one_hot(objects, values=3):
     return np.eye(values, dtype=np.float32)[objects].reshape(*np.shape(objects)[:-1], -1)
 
 
 @pytest.fixture
 def egg_log(tmp_path):
-    """Write arrays in `torch.save`'s layout, with stand-ins for the classes that it names."""
-    names = ("egg", "egg.core", "egg.core.interaction", "torch", "torch._utils")
-    modules = {name: ModuleType(name) for name in names}
-
-    def named(module, name):
-        setattr(modules[module], name, type(name, (), {"__module__": module}))
-        return getattr(modules[module], name)
-
-    interaction = named("egg.core.interaction", "Interaction")
-    rebuild = named("torch._utils", "_rebuild_tensor_v2")
-    kinds = {"f": named("torch", "FloatStorage"), "i": named("torch", "LongStorage")}
-
-    def save(offset=0, **fields):
-        path, stream, storages = tmp_path / "interaction_gpu0", io.BytesIO(), []
-
-        class Writer(pickle.Pickler):
-            def persistent_id(self, value):
-                return tuple(value) if isinstance(value, Storage) else None
-
-            def reducer_override(self, value):
-                if not isinstance(value, np.ndarray):
-                    return NotImplemented
-                # Column-major, so that a reader which ignored strides would get it wrong.
-                array = np.asfortranarray(value, "<f4" if value.dtype.kind == "f" else "<i8")
-                storage = Storage(
-                    ["storage", kinds[array.dtype.kind], str(len(storages)), "cuda:0"]
-                )
-                storages.append(array.tobytes("F"))
-                strides = tuple(stride // array.itemsize for stride in array.strides)
-                return rebuild, (storage, offset, array.shape, strides, False, OrderedDict())
-
-        log = interaction()
-        vars(log).update(fields)
-        with mock.patch.dict(sys.modules, modules):
-            Writer(stream, protocol=2).dump(log)
-        with zipfile.ZipFile(path, "w") as archive:
-            archive.writestr("archive/data.pkl", stream.getvalue())
-            for key, data in enumerate(storages):
-                archive.writestr(f"archive/data/{key}", data)
-        return path
-
-    return save
+    return partial(write_egg_log, tmp_path / "interaction_gpu0")
 
 
 def test_a_concept_games_log_gives_concepts_and_contexts(egg_log):

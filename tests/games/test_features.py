@@ -61,7 +61,7 @@ def test_objects_outside_the_table_are_refused(tmp_path, objects):
         ({"features": FEATURES[:6], "attributes": WORDS[:6]}, r"\('red', 'cone'\) \(1 missing"),
         ({"attributes": np.tile(np.arange(8)[:, None], 40)}, "no item has the attribute comb"),
         ({"attributes": None, "labels": WORDS}, "no array named attributes.*labels"),
-        ({"attributes": WORDS.astype(object)}, "attributes must be a plain array"),
+        ({"attributes": WORDS.astype(object)}, "'attributes' is pickled"),
         ({"attributes": np.where(VALUES == 0, np.nan, VALUES)}, "item 1 .* has nan"),
         ({"attributes": VALUES * [1, 0]}, "attribute 1 .* only the label 0"),
     ],

@@ -1,0 +1,43 @@
+"""Zip archives, and the arrays in an .npz file. Whatever the damage, the error is one line."""
+
+import lzma
+import tokenize
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+
+from jaxcomm.errors import InputError
+
+# A wrong offset fails as a seek, and a wrong flag as encryption or as an unknown method.
+_DAMAGE = (BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, UnicodeError)
+
+
+@contextmanager
+def opened_archive(path: Path) -> Iterator[ZipFile]:
+    with path.open("rb") as stream:
+        try:
+            with ZipFile(stream) as archive:
+                yield archive
+        except _DAMAGE:
+            raise InputError("the archive is damaged or cut short") from None
+
+
+def array_names(archive: ZipFile) -> list[str]:
+    return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+
+
+def read_array(archive: ZipFile, name: str) -> np.ndarray:
+    try:
+        with archive.open(f"{name}.npy") as stream:
+            return np.lib.format.read_array(stream, allow_pickle=False)
+    except MemoryError:
+        problem = "is damaged, or too large for this machine's memory"
+    except (ValueError, TypeError, OverflowError, SyntaxError, tokenize.TokenError) as error:
+        problem = "is damaged"
+        if "allow_pickle=False" in str(error):
+            problem = "is pickled, and so is not loaded: save a rectangular array of numbers or str"
+    raise InputError(f"{name!r} {problem}")

@@ -1,0 +1,55 @@
+"""Interaction logs as EGG saves them, written without EGG or PyTorch."""
+
+import io
+import pickle
+import sys
+import zipfile
+from collections import OrderedDict
+from types import ModuleType
+from unittest import mock
+
+import numpy as np
+
+
+class Storage(list):
+    """What the pickle holds in place of a tensor's bytes."""
+
+
+def write_egg_log(path, offset=0, **fields):
+    """Write arrays in `torch.save`'s layout, with stand-ins for the classes that it names."""
+    names = ("egg", "egg.core", "egg.core.interaction", "torch", "torch._utils")
+    modules = {name: ModuleType(name) for name in names}
+
+    def named(module, name):
+        setattr(modules[module], name, type(name, (), {"__module__": module}))
+        return getattr(modules[module], name)
+
+    interaction = named("egg.core.interaction", "Interaction")
+    rebuild = named("torch._utils", "_rebuild_tensor_v2")
+    kinds = {"f": named("torch", "FloatStorage"), "i": named("torch", "LongStorage")}
+
+    stream, storages = io.BytesIO(), []
+
+    class Writer(pickle.Pickler):
+        def persistent_id(self, value):
+            return tuple(value) if isinstance(value, Storage) else None
+
+        def reducer_override(self, value):
+            if not isinstance(value, np.ndarray):
+                return NotImplemented
+            # Column-major, so that a reader which ignored strides would get it wrong.
+            array = np.asfortranarray(value, "<f4" if value.dtype.kind == "f" else "<i8")
+            storage = Storage(["storage", kinds[array.dtype.kind], str(len(storages)), "cuda:0"])
+            storages.append(array.tobytes("F"))
+            strides = tuple(stride // array.itemsize for stride in array.strides)
+            return rebuild, (storage, offset, array.shape, strides, False, OrderedDict())
+
+    log = interaction()
+    vars(log).update(fields)
+    with mock.patch.dict(sys.modules, modules):
+        Writer(stream, protocol=2).dump(log)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("archive/data.pkl", stream.getvalue())
+        for key, data in enumerate(storages):
+            archive.writestr(f"archive/data/{key}", data)
+    return path
