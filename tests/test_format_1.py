@@ -33,12 +33,11 @@ def test_a_stored_run_loads_and_resumes(name, tmp_path):
     game, settings = job_of(name, tmp_path)
     run = jaxcomm.load(shutil.copytree(FORMAT_1 / name, tmp_path / name))
     history, train = run.history, run.transcript("train")
-    stored = run.summary.query("split == 'train'").groupby("metric").value
     assert run.config["jaxcomm_format"] == 1
-    assert metrics.nmi(train.meanings, train.messages) == pytest.approx([*stored.get_group("nmi")])
-    assert metrics.concatenability_listener(train) == pytest.approx(
-        [*stored.get_group("concatenability_listener")], nan_ok=True
-    )
+    transcripts = {split: run.transcript(split) for split in run.splits}
+    measured = metrics.summarise(transcripts, distance=game.meaning_distance)
+    stored = run.summary.merge(measured, "left", on=["run", "split", "metric"])
+    np.testing.assert_allclose(stored.value_x, stored.value_y, atol=1e-9)
     played = run.agents(1).batched.play(game.generate(1)["train"])
     np.testing.assert_array_equal(played["messages"], train.messages[1])
     np.testing.assert_allclose(played["loss"], train.loss[1], rtol=1e-4)

@@ -28,7 +28,7 @@ def prepare(distributed: bool) -> None:
 
 
 def _unless_after_a_failed_save(unraisable: "sys.UnraisableHookArgs") -> None:
-    """When one of Orbax's writes fails, the others come back to an event loop that it has closed."""
+    """When one of Orbax's writes fails, the others return to an event loop that it has closed."""
     if str(unraisable.exc_value) != "Event loop is closed":
         sys.__unraisablehook__(unraisable)
 
