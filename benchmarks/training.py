@@ -28,7 +28,7 @@ import jax.numpy as jnp
 import jaxcomm
 from jaxcomm.cli import flags
 from jaxcomm.cli.train import TrainFlags
-from jaxcomm.jobs.options import divide
+from jaxcomm.jobs.options import split_keywords
 from jaxcomm.training import objective, pair, placement
 
 
@@ -81,7 +81,7 @@ def steady_state(game, seeds: int, settings: dict, seconds: float, scratch: str)
         return (ended - started) / seeds / epochs
 
     timed("compile", 1)
-    every = game.defaults.updated(divide(settings)[0]).validate_every
+    every = game.defaults.updated(split_keywords(settings)[0]).validate_every
     return timed("steady", every * math.ceil(seconds / seeds / timed("estimate", 1) / every))
 
 
@@ -150,7 +150,9 @@ def main() -> None:
         theirs = arguments.peer and peer_epoch(
             arguments.peer, arguments.peer_epochs, arguments.peer_copies
         )
-        steps, operations = epoch_operations(game, game.defaults.updated(divide(settings)[0]))
+        steps, operations = epoch_operations(
+            game, game.defaults.updated(split_keywords(settings)[0])
+        )
         rate = product_rate()
 
         def show(label: str, seconds: float, remark: str = "") -> None:

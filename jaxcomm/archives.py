@@ -1,26 +1,34 @@
 """Zip archives, and the arrays in an .npz file. Whatever the damage, the error is one line."""
 
-import lzma
 import tokenize
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import numpy as np
 
-from jaxcomm.errors import InputError
+from jaxcomm.errors import InputError, require
+from jaxcomm.limits import MOST_ARRAY_BYTES, require_size
 
-# A wrong offset fails as a seek, and a wrong flag as encryption or as an unknown method.
-_DAMAGE = (BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, UnicodeError)
+# A wrong offset fails as a seek, and a wrong flag as encryption.
+_DAMAGE = (BadZipFile, zlib.error, EOFError, OSError, RuntimeError, UnicodeError)
 
 
 @contextmanager
-def opened_archive(path: Path) -> Iterator[ZipFile]:
+def opened_archive(path: Path, limit: float = MOST_ARRAY_BYTES) -> Iterator[ZipFile]:
+    """An archive that unpacks to at most `limit` bytes."""
     with path.open("rb") as stream:
         try:
             with ZipFile(stream) as archive:
+                members = archive.infolist()
+                # With these methods, `zipfile` never unpacks more than a member declares.
+                require(
+                    {member.compress_type for member in members} <= {ZIP_STORED, ZIP_DEFLATED},
+                    "the archive is damaged, or is not compressed as NumPy and PyTorch do",
+                )
+                require_size(sum(each.file_size for each in members), limit, "an unpacked archive")
                 yield archive
         except _DAMAGE:
             raise InputError("the archive is damaged or cut short") from None

@@ -6,6 +6,7 @@ import random
 import shutil
 import signal
 import time
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -42,18 +43,29 @@ def assert_every_file_is_whole(folder):
     checkpoint(folder)
 
 
+def entries(folder):
+    return {path.name for path in folder.glob("checkpoints/*")}
+
+
+def has_trained(folder):
+    file = folder / "runs.csv"
+    return file.exists() and set(pd.read_csv(file).status) == {"finished"}
+
+
 @pytest.mark.slow
 def test_twenty_kills_at_random_moments_change_nothing(tmp_path, caplog):
     undisturbed, rng, kills, finished = train(tmp_path / "direct", 200), random.Random(0), 0, 0
-    # A kill comes some time after the start, the first epoch, or the last.
-    moments = [(None, 3.0), ("", 0.3), ("", 1.5), ("evaluating", 0.6)]
+    # A kill comes up to so many seconds after the start, a save's beginning, or the last epoch.
+    moments, hit = {"start": 3.0, "save": 0.15, "evaluation": 0.8}, Counter()
     command = ["-m", "jaxcomm", *JOB, "--epochs=200", "--checkpoint-seconds=0", "--out"]
     while kills < 20:
-        out, (cue, most_seconds) = tmp_path / str(finished), rng.choice(moments)
-        process = start(*command, out)
-        if cue is not None:
-            next((line for line in process.stdout if cue in line), None)
-        time.sleep(rng.uniform(0, most_seconds))
+        out, cue = tmp_path / str(finished), rng.choice(list(moments))
+        saves, process = entries(out), start(*command, out)
+        while cue == "save" and process.poll() is None and not entries(out) - saves:
+            time.sleep(0.002)
+        if cue == "evaluation":
+            next((line for line in process.stdout if "evaluating" in line), None)
+        time.sleep(rng.uniform(0, moments[cue]))
         process.kill()
         output, errors = process.communicate()
         assert process.returncode in (0, -signal.SIGKILL), errors
@@ -65,6 +77,9 @@ def test_twenty_kills_at_random_moments_change_nothing(tmp_path, caplog):
             finished += 1
         else:
             kills += 1
+            hit["save"] += any(not name.isdigit() for name in entries(out) - saves)
+            hit["evaluation"] += cue == "evaluation" and has_trained(out)
+    assert min(hit.values()) > 0, hit
     finish(start(*command, out))
     assert_same_results(undisturbed, out)
     assert "damaged" not in caplog.text

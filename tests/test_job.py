@@ -190,6 +190,13 @@ def test_a_second_job_on_a_folder_is_refused(copy):
         train(copy, epochs=7)
 
 
+@pytest.mark.parametrize("name", ["runs.csv", "messages/test.npz"])
+def test_a_damaged_file_is_named(name, copy):
+    (copy / name).write_bytes(b"")
+    with pytest.raises(jaxcomm.InputError, match=f"{name}.* is damaged"):
+        jaxcomm.load(copy).transcript("test")
+
+
 def test_a_newer_format_is_refused(copy):
     (copy / "config.json").write_text('{"jaxcomm_format": 2}')
     with pytest.raises(jaxcomm.InputError, match="format 2"):

@@ -112,6 +112,7 @@ def test_training_lowers_for_cuda_and_tpu_with_no_host_call(game, changes):
     step = placement.Vectorised(tuple(jax.devices()))(partial(run.advance, game))
     for platform in ("cuda", "tpu"):
         program = jax.export.export(step, platforms=[platform])(*runs).mlir_module()
-        assert "precision = [HIGHEST, HIGHEST]" in program
+        products = [line for line in program.splitlines() if "stablehlo.dot_general" in line]
+        assert {"precision = [HIGHEST, HIGHEST]" in line for line in products} == {True}
         assert "callback" not in program
         assert "tf.aliasing_output" in program or "jax.buffer_donor" in program

@@ -15,8 +15,8 @@ def sampled(logits: Symbols, gumbel: Symbols) -> Symbols:
     """One-hot draws from softmax(logits), without a gradient. Zero noise makes them greedy."""
     noisy, symbols = logits + gumbel, jnp.arange(logits.shape[-1], dtype=jnp.float32)
     # This is argmax, which a CPU would work out one element at a time.
-    highest = jnp.where(noisy == noisy.max(axis=-1, keepdims=True), symbols, jnp.inf)
-    return (symbols == highest.min(axis=-1, keepdims=True)).astype(jnp.float32)
+    candidates = jnp.where(noisy == noisy.max(axis=-1, keepdims=True), symbols, jnp.inf)
+    return (symbols == candidates.min(axis=-1, keepdims=True)).astype(jnp.float32)
 
 
 def soft(logits: Symbols, gumbel: Symbols, temperature: float | Array) -> Symbols:

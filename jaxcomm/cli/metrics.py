@@ -26,7 +26,7 @@ Columns = Annotated[tuple[str, ...], tyro.conf.arg(metavar="COLUMN ...")]
 
 
 @dataclass(frozen=True)
-class Options:
+class MetricsFlags:
     """Measure the messages in a run folder or a file."""
 
     file: tyro.conf.Positional[Path]
@@ -64,7 +64,7 @@ class Options:
 
 
 def main(argv: list[str]) -> int:
-    options = parse_flags(Options, "metrics", argv)
+    options = parse_flags(MetricsFlags, "metrics", argv)
     corpus = corpora.read(
         options.file,
         messages=options.messages or None,

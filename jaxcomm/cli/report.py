@@ -14,7 +14,7 @@ from jaxcomm.report.writing import write_sources
 
 
 @dataclass(frozen=True)
-class Options:
+class ReportFlags:
     """Write an HTML page, with its tables as CSV and LaTeX and its figures as PDF and PNG."""
 
     runs: Annotated[tyro.conf.Positional[tuple[Path, ...]], tyro.conf.arg(metavar="RUN ...")]
@@ -26,7 +26,7 @@ class Options:
 
 
 def main(argv: list[str]) -> int:
-    options = parse_flags(Options, "report", argv)
+    options = parse_flags(ReportFlags, "report", argv)
     sources = read_sources(options.runs, options.labels or None)
     page = write_sources(sources, options.out)
     for notice in notices(sources):

@@ -15,7 +15,7 @@ from jaxcomm.corpora.egg import read_interaction
 from jaxcomm.corpora.lines import read_json_lines, read_text
 from jaxcomm.corpora.torch_file import pickle_name, unpickle
 from jaxcomm.errors import InputError, require
-from jaxcomm.limits import require_readable_archive, require_readable_text
+from jaxcomm.limits import require_readable_text
 from jaxcomm.metrics.coding import Symbol
 
 Names = str | Sequence[str] | None
@@ -69,6 +69,7 @@ def read(
     require(path.exists(), f"{path} does not exist")
     if path.is_dir():
         return read_run(path, choices)
+    require(path.is_file(), f"{path} is a pipe or a device: save it as a file first")
     try:
         choices.refuse("a file, only to a run folder", "split")
         return _read_file(path, choices)
@@ -114,7 +115,6 @@ def _read_file(path: Path, choices: Choices) -> Corpus:
 
 def _read_archive(path: Path, choices: Choices) -> Corpus:
     with opened_archive(path) as archive:
-        require_readable_archive(archive)
         if name := pickle_name(archive):
             return read_interaction(archive, name, choices)
         require(

@@ -44,6 +44,9 @@ class Tensor:
 class _Unpickler(pickle._Unpickler):
     """The Python unpickler, since a few bytes can make the C one allocate gigabytes."""
 
+    dispatch = pickle._Unpickler.dispatch.copy()
+    del dispatch[pickle.BYTEARRAY8[0]]  # it allocates whatever length the file claims
+
     def find_class(self, module: str, name: str) -> Any:
         match module, name:
             case "egg.core.interaction", "Interaction":

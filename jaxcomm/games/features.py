@@ -12,7 +12,6 @@ from jaxtyping import Float, Int
 from jaxcomm.archives import array_names, opened_archive, read_array
 from jaxcomm.errors import InputError, require
 from jaxcomm.games.sampling import compact_dtype
-from jaxcomm.limits import require_readable_archive
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +51,6 @@ def read_features(path: str | Path) -> FeatureTable:
     try:
         require(is_zipfile(path), "it is missing, cut short, or was not saved by numpy.savez")
         with opened_archive(Path(path)) as archive:
-            require_readable_archive(archive)
             return _table(_array(archive, "features"), _array(archive, "attributes"))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

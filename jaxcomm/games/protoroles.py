@@ -6,6 +6,7 @@ CC BY-SA 4.0, from http://decomp.io/projects/semantic-proto-roles/.
 
 import io
 import tarfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -83,11 +84,17 @@ def _table(path: Path) -> pd.DataFrame:
     try:
         # Read as data, the header fixes the row length, and blank lines keep their numbers.
         cells = pd.read_csv(
-            _source(path), sep="\t", header=None, dtype=str, na_filter=False, skip_blank_lines=False
+            _source(path),
+            compression=None,
+            sep="\t",
+            header=None,
+            dtype=str,
+            na_filter=False,
+            skip_blank_lines=False,
         )
     except InputError:
         raise
-    except (OSError, EOFError, ValueError, tarfile.TarError) as error:
+    except (OSError, EOFError, ValueError, tarfile.TarError, zlib.error) as error:
         reason = " ".join(str(error).split())
         raise InputError(f"cannot read it as tab-separated UTF-8 text: {reason}") from None
     header = [name.strip().lower() for name in cells.iloc[0]]

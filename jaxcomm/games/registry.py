@@ -52,6 +52,11 @@ def game_class(name: str) -> type[Game]:
     return found[0]
 
 
+def require_game(game: Game) -> None:
+    """Refuse what is not a game, or has settings that a run folder cannot record."""
+    describe(game)
+
+
 def describe(game: Game) -> dict[str, Any]:
     """The game as a run folder records it."""
     kind = type(game)

@@ -18,11 +18,11 @@ from jaxcomm.games.sampling import Games
 from jaxcomm.jobs import results, tensorboard
 from jaxcomm.jobs.config import Config, describe_job, require_same_job
 from jaxcomm.jobs.options import Options
+from jaxcomm.jobs.rehearsal import rehearse
 from jaxcomm.jobs.stopping import StopRequest, stop_requests
 from jaxcomm.store.checkpoints import Checkpoints, require_savable
 from jaxcomm.store.folder import RunFolder
 from jaxcomm.store.writing import as_json, locked, require_ours, write_json
-from jaxcomm.testing import rehearse
 from jaxcomm.training import memory, placement, progress
 from jaxcomm.training.loop import EpochReport, Loop
 from jaxcomm.training.pair import Params

@@ -7,7 +7,7 @@ from flax.traverse_util import flatten_dict
 
 from jaxcomm.errors import require
 from jaxcomm.jobs.job import Callback, Job
-from jaxcomm.jobs.options import checked_epochs, divide, seed_range
+from jaxcomm.jobs.options import checked_epochs, seed_range, split_keywords
 from jaxcomm.runs.agents import Agents
 from jaxcomm.runs.run import Run, load
 from jaxcomm.training.progress import Plan
@@ -47,7 +47,7 @@ def ease_of_learning(
         callback: Called with an `EpochReport` for each epoch of each listener.
         **settings: Changes to the teacher's settings, such as another `listener`, and options.
     """
-    changes, options = divide(settings)
+    changes, options = split_keywords(settings)
     attends = any("qkv" in path for path in flatten_dict(teacher.params["speaker"]))
     for name in (*_OF_THE_SPEAKER, "heads") if attends else _OF_THE_SPEAKER:
         require(name not in changes, f"{name} belongs to the frozen speaker, and cannot change")

@@ -45,7 +45,7 @@ class Options:
         )
 
 
-def divide(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], Options]:
+def split_keywords(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], Options]:
     """Flat keywords, as changes to the settings and as options."""
     options = {each.name for each in dataclasses.fields(Options)}
     require_known(

@@ -13,7 +13,7 @@ from jaxcomm.errors import require, require_count
 from jaxcomm.games import registry
 from jaxcomm.games.protocol import Game
 from jaxcomm.jobs.job import Callback, Job, sole_writer
-from jaxcomm.jobs.options import MOST_RUNS, checked_epochs, divide, seed_range
+from jaxcomm.jobs.options import MOST_RUNS, checked_epochs, seed_range, split_keywords
 from jaxcomm.jobs.space import Point, grid_points, random_point, read_space
 from jaxcomm.settings import Settings
 from jaxcomm.store.folder import (
@@ -70,7 +70,7 @@ def search(
         **settings: As for `train`. A setting given here is fixed, and not searched.
     """
     folder, description = Path(out), registry.describe(game)
-    changes, options = divide(settings)
+    changes, options = split_keywords(settings)
     epochs = checked_epochs(epochs, game.default_epochs)
     if space is None:
         space = {name: each for name, each in game.search_space.items() if name not in changes}
@@ -132,7 +132,7 @@ def _trial(run: int, game: Any, changes: Mapping[str, Any], seed: int, point: Po
         game = dataclasses.replace(
             game, **{name: registry.hashable(point[name]) for name in of_game}
         )
-    registry.describe(game)
+    registry.require_game(game)
     own = {name: value for name, value in point.items() if name not in of_game}
     return _Trial(run, point, game, Plan(seed, game.defaults.updated({**changes, **own}), seed))
 

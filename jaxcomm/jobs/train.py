@@ -7,7 +7,7 @@ from typing import Any
 from jaxcomm.games import registry
 from jaxcomm.games.protocol import Game
 from jaxcomm.jobs.job import Callback, Job
-from jaxcomm.jobs.options import checked_epochs, divide, seed_range
+from jaxcomm.jobs.options import checked_epochs, seed_range, split_keywords
 from jaxcomm.runs.run import Run, load
 from jaxcomm.settings import without_effect
 from jaxcomm.training.progress import Plan
@@ -37,8 +37,8 @@ def train(
         callback: Called with an `EpochReport` for each epoch of each run.
         **settings: Fields of `Settings` that differ from `game.defaults`, and of `Options`.
     """
-    registry.describe(game)
-    changes, options = divide(settings)
+    registry.require_game(game)
+    changes, options = split_keywords(settings)
     chosen = game.defaults.updated(changes)
     for line in without_effect(chosen, changes):
         logging.getLogger(__name__).warning(line)

@@ -16,7 +16,7 @@ Symbol = int | str
 UNSPECIFIED = -1
 MAX_PADDED_SYMBOLS = 500_000_000
 
-Games = Shaped[np.ndarray, " selection"] | slice
+Selection = Shaped[np.ndarray, " selection"] | slice
 
 
 def row_ids(codes: Int[np.ndarray, "row column"]) -> Int[np.ndarray, " row"]:
@@ -47,7 +47,7 @@ class Messages:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, games: Games) -> "Messages":
+    def __getitem__(self, games: Selection) -> "Messages":
         return Messages(self.codes[games], self.symbols)
 
     @cached_property
@@ -78,7 +78,7 @@ class Meanings:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, games: Games) -> "Meanings":
+    def __getitem__(self, games: Selection) -> "Meanings":
         return Meanings(self.codes[games], self.values[games])
 
     @cached_property

@@ -13,8 +13,8 @@ from jaxtyping import Bool, Float, Int
 from jaxcomm.errors import require
 from jaxcomm.metrics.runs import Data, Runs, Score, defined_if
 
-Parts = Literal["re-encoded", "corpus"]
-PREFIXES: dict[Parts, str] = {"re-encoded": "", "corpus": "corpus_"}
+PartSource = Literal["re-encoded", "corpus"]
+PREFIXES: dict[PartSource, str] = {"re-encoded": "", "corpus": "corpus_"}
 
 
 class Cases(NamedTuple):
@@ -54,13 +54,17 @@ METRICS: dict[str, Callable[[Cases], float]] = {
 }
 
 
-def concatenability_listener(transcript: Mapping[str, Data], parts: Parts = "re-encoded") -> Score:
+def concatenability_listener(
+    transcript: Mapping[str, Data], parts: PartSource = "re-encoded"
+) -> Score:
     """C^L, the mean over games of l(e₁₂) − min(l(e₁e₂), l(e₂e₁)). Higher is more concatenable."""
     name = "concatenability_listener"
     return case_runs(transcript, parts).score(name, METRICS[name])
 
 
-def concatenability_speaker(transcript: Mapping[str, Data], parts: Parts = "re-encoded") -> Score:
+def concatenability_speaker(
+    transcript: Mapping[str, Data], parts: PartSource = "re-encoded"
+) -> Score:
     """C^S, the mean over games of max(u(e₁e₂), u(e₂e₁)) − u(e₁₂)."""
     name = "concatenability_speaker"
     return case_runs(transcript, parts).score(name, METRICS[name])
@@ -68,7 +72,7 @@ def concatenability_speaker(transcript: Mapping[str, Data], parts: Parts = "re-e
 
 def order_sensitivity(
     transcript: Mapping[str, Data],
-    parts: Parts = "re-encoded",
+    parts: PartSource = "re-encoded",
     *,
     agent: Literal["listener", "speaker"] = "listener",
 ) -> Score:
@@ -78,13 +82,15 @@ def order_sensitivity(
     return case_runs(transcript, parts).score(name, METRICS[name])
 
 
-def concatenability_skipped(transcript: Mapping[str, Data], parts: Parts = "re-encoded") -> Score:
+def concatenability_skipped(
+    transcript: Mapping[str, Data], parts: PartSource = "re-encoded"
+) -> Score:
     """How many cases are left out of the means because a part was empty or unseen."""
     name = "concatenability_skipped"
     return case_runs(transcript, parts).score(name, METRICS[name])
 
 
-def case_runs(transcript: Mapping[str, Data], parts: Parts) -> Runs[tuple[Cases]]:
+def case_runs(transcript: Mapping[str, Data], parts: PartSource) -> Runs[tuple[Cases]]:
     require(parts in PREFIXES, f"parts are {' or '.join(PREFIXES)}, not {parts!r}")
     names = [f"{PREFIXES[parts]}concat_{field}" for field in Cases._fields]
     for name in names:

@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from jaxcomm.report.content import Cell, Plot, Span, Table, heading, number
 from jaxcomm.report.figures import add_legend, finished_plot, panels, series_style
 from jaxcomm.report.intervals import Estimate, bootstrap_mean
-from jaxcomm.report.sources import in_split_order
+from jaxcomm.store.folder import in_split_order
 
 _KEYS = ("name", "split", "metric")
 _COUNTS = ("distinct_messages", "concatenability_skipped", "corpus_concatenability_skipped")

@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 
 from jaxcomm.errors import InputError, require
-from jaxcomm.store.folder import USUAL_SPLITS, RunFolder, game_settings, read_json
+from jaxcomm.store.folder import RunFolder, game_settings, in_split_order, read_json
 from jaxcomm.store.transcript import Transcript
 
 _COLUMNS = {
@@ -57,13 +57,8 @@ class Source:
     def splits(self) -> list[str]:
         return in_split_order(self.summary.split)
 
-    def call(self, run: int) -> str:
+    def run_label(self, run: int) -> str:
         return f"run {run}" if self.is_search else f"seed {self.runs.seed[run]}"
-
-
-def in_split_order(splits: pd.Series) -> list[str]:
-    names = set(splits.unique())
-    return [name for name in USUAL_SPLITS if name in names] + sorted(names - {*USUAL_SPLITS})
 
 
 def read_sources(paths: Sequence[Path], labels: Sequence[str] | None = None) -> list[Source]:

@@ -1,8 +1,9 @@
 """Reading a run folder. Nothing here needs JAX."""
 
 import json
+import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,8 +36,7 @@ class RunFolder:
     @property
     def splits(self) -> list[str]:
         """The splits that have a transcript; none until the job has finished once."""
-        stored = {file.stem for file in self.path.glob("messages/*.npz")}
-        return [name for name in USUAL_SPLITS if name in stored] + sorted(stored - {*USUAL_SPLITS})
+        return in_split_order(file.stem for file in self.path.glob("messages/*.npz"))
 
     @property
     def history(self) -> pd.DataFrame:
@@ -82,7 +82,15 @@ class RunFolder:
     def _table(self, name: str) -> pd.DataFrame:
         file = self.path / name
         require(file.is_file(), f"{self.path} has no {name} yet: its training has not finished")
-        return pd.read_csv(file)
+        try:
+            return pd.read_csv(file)
+        except ValueError:
+            raise InputError(f"{file} is damaged: it is not a table") from None
+
+
+def in_split_order(splits: Iterable[str]) -> list[str]:
+    names = set(splits)
+    return [name for name in USUAL_SPLITS if name in names] + sorted(names - {*USUAL_SPLITS})
 
 
 def read_json(file: Path) -> dict[str, Any]:
@@ -122,7 +130,7 @@ def snapshot_file(folder: Path, epoch: int, run: int) -> Path:
 
 def _read_arrays(file: Path) -> Transcript:
     try:
-        with opened_archive(file) as archive:
+        with opened_archive(file, limit=math.inf) as archive:  # what a job stored must open
             return Transcript({name: read_array(archive, name) for name in array_names(archive)})
     except InputError as error:
         raise InputError(f"{file}: {error}") from None

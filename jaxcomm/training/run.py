@@ -75,9 +75,11 @@ def epoch(
     def step(carry: tuple[Params, Any], inputs: tuple[Array, ...]) -> tuple[Any, Measures]:
         (params, adam), (rows, real, keys) = carry, inputs
         noise = objective.draw_noise(settings, len(rows), heat, keys)
-        (loss, played), gradient = jax.value_and_grad(objective.loss, argnums=2, has_aux=True)(
-            game, settings, params, _take(games, rows), noise, real
-        )
+        # Hand-written backward passes are traced here, after the agents' own context has closed.
+        with jax.default_matmul_precision(settings.precision):
+            (loss, played), gradient = jax.value_and_grad(objective.loss, argnums=2, has_aux=True)(
+                game, settings, params, _take(games, rows), noise, real
+            )
         direction, adam = _adam(settings).update(gradient, adam)
         totals = (played.measures * real).sum(axis=1).at[0].set(loss * real.sum())
         return (optax.tree.add_scale(params, -settings.learning_rate, direction), adam), totals

@@ -1,5 +1,6 @@
 """Tables, JSON Lines and text, as people save them."""
 
+import os
 import subprocess
 import sys
 
@@ -194,6 +195,11 @@ def test_flags_reach_the_metrics(saved, measured):
 def test_a_flag_that_would_be_ignored_is_refused(saved, refused):
     assert "--split does not apply" in refused(saved(CLEAN), "--split", "train")
     assert "--meanings names 'colour'" in refused(saved(CLEAN), "--meanings", "colour")
+
+
+def test_a_pipe_is_refused(tmp_path, refused):
+    os.mkfifo(tmp_path / "said.txt")
+    assert "is a pipe" in refused(tmp_path / "said.txt")
 
 
 def test_labels_are_printed_as_text(saved, capsys):

@@ -49,6 +49,8 @@ def _curves(source: Source) -> Plot:
             MaxNLocator(6, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
         )
     if few:
-        add_legend(figure, {source.call(run): Line2D([], [], color=colours[run]) for run in runs})
+        add_legend(
+            figure, {source.run_label(run): Line2D([], [], color=colours[run]) for run in runs}
+        )
     each = "run" if source.is_search else "seed"
     return finished_plot(f"curves-{source.stem}", f"{source.name}, a line for each {each}.", figure)

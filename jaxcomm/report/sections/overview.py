@@ -47,7 +47,7 @@ def _notices(source: Source) -> Iterator[str]:
             "Until it finishes, only its progress is shown."
         )
     if diverged := [
-        f"{source.call(run)} in epoch {epoch}"
+        f"{source.run_label(run)} in epoch {epoch}"
         for run, epoch in runs.epoch[runs.status == "diverged"].items()
     ]:
         yield f"has diverged runs, which no mean or figure includes: {', '.join(diverged)}."

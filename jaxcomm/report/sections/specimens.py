@@ -40,7 +40,7 @@ def read_specimens(source: Source, splits: Sequence[str] = ("train",)) -> list[S
         assert isinstance(folder, RunFolder)
         transcripts = [read_transcript(folder, split) for split in splits]
         for run, index in members["index"].items():
-            title = source.call(run) + (f", Cᴸ = {number(scores[run])}" if len(scores) else "")
+            title = source.run_label(run) + (f", Cᴸ = {number(scores[run])}" if len(scores) else "")
             meanings, messages = (
                 np.concatenate([transcript[name][index] for transcript in transcripts])
                 for name in ("meanings", "messages")

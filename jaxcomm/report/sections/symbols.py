@@ -109,7 +109,7 @@ def _lexicon(source: Source, lexicons: dict[Specimen, pd.DataFrame]) -> Table:
     tidy.insert(0, "name", source.name)
     tidy.insert(2, "seed", source.runs.seed[tidy.run].to_numpy())
     wide = pd.concat(by_run, axis=1).sort_index().reset_index()
-    titles = [f"{source.call(run)}: {what}" for run in by_run for what in ("symbol", "NMI")]
+    titles = [f"{source.run_label(run)}: {what}" for run in by_run for what in ("symbol", "NMI")]
     rows = [[cell_text(value) for value in row] for row in wide.astype(object).to_numpy()]
     caption = f"{source.name}: the lexicon."
     return Table(f"lexicon-{source.stem}", caption, tidy, ["attribute", "value", *titles], [rows])
