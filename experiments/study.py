@@ -1,0 +1,119 @@
+"""What the studies share: their flags, and keeping each cell's results apart from its runs."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import tyro
+
+import jaxcomm
+from jaxcomm.cli.progress import display
+from jaxcomm.store.folder import game_settings
+
+METRICS = (
+    *("accuracy", "loss", "length", "nmi", "topsim", "kobrock_nmi", "kobrock_topsim"),
+    *("distinct_messages", "messages_per_concept", "reuse"),
+    *("concatenability_listener", "concatenability_speaker", "concatenability_skipped"),
+)
+# Enough to try a script, and not to learn anything.
+QUICK = {"epochs": 1, "speaker_width": 8, "listener_width": 8, "max_length": 3, "batch_size": 128}
+
+
+@dataclass(frozen=True)
+class Flags:
+    cells: tyro.conf.Positional[tuple[str, ...]] = ()
+    """The cells to run, by name or by number from 0, as for a job array. By default, all."""
+    out: Path = Path("runs/studies")
+    """Each cell gets a run folder here."""
+    results: Path | None = None
+    """Where each cell's small tables go. By default, OUT/results."""
+    seeds: int | None = None
+    """Runs in each cell, if not the study's own number."""
+    epochs: int | None = None
+    """The most epochs, if not the study's own number."""
+    data: Path | None = None
+    """The Semantic Proto-Roles archive, for the reconstruction game."""
+    quick: bool = False
+    """Try the script on two tiny runs of a few cells, under OUT/quick."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One condition of a study, which trains into a folder of its own."""
+
+    name: str
+    flags: Flags
+
+    @property
+    def folder(self) -> Path:
+        return self.flags.out / self.name
+
+    @property
+    def results(self) -> Path:
+        return (self.flags.results or self.flags.out / "results") / self.name
+
+    def train(self, game: jaxcomm.Game, seeds: int = 5, **settings: Any) -> jaxcomm.Run:
+        return self._launch(jaxcomm.train, game, seeds=self.flags.seeds or seeds, **settings)
+
+    def search(self, game: jaxcomm.Game, runs: int) -> pd.DataFrame:
+        return self._launch(jaxcomm.search, game, runs=self.flags.seeds or runs, runs_per_shape=2)
+
+    def keep(self, run: jaxcomm.Run, runs: pd.DataFrame, **tables: pd.DataFrame) -> None:
+        """Store a row for each run and any other tables, with the settings that made them."""
+        self.results.mkdir(parents=True, exist_ok=True)
+        config = run.config
+        settings = game_settings(config["game"]) | config["settings"]
+        settings |= {key: config[key] for key in ("epochs", "versions", "devices", "cores")}
+        own = {name: value for name, value in settings.items() if name not in runs}
+        (self.results / "settings.json").write_text(json.dumps(own, indent=2) + "\n")
+        for name, table in (tables | {"runs": runs}).items():
+            table.to_csv(self.results / f"{name}.csv", index=False, float_format="%.5g")
+        accuracies = runs.filter(regex="^(train|validation|test)_accuracy$").items()
+        # The population deviation, as Kobrock et al. give.
+        shown = (f"{name} {each.mean():.3f} ± {each.std(ddof=0):.3f}" for name, each in accuracies)
+        print(f"{self.name}:", ", ".join(shown), flush=True)
+
+    def _launch(self, job: Callable[..., Any], game: jaxcomm.Game, **settings: Any) -> Any:
+        settings |= QUICK if self.flags.quick else {}
+        settings |= {} if self.flags.epochs is None else {"epochs": self.flags.epochs}
+        with display() as show:
+            return job(game, out=self.folder, callback=show, **settings)
+
+
+def by_run(run: jaxcomm.Run) -> pd.DataFrame:
+    """How each run ended, and a column `<split>_<metric>` for each metric that the studies use."""
+    rows = run.summary[run.summary.metric.isin(METRICS)]
+    wide = rows.pivot(index="run", columns=["split", "metric"], values="value")
+    wide.columns = wide.columns.map("_".join)
+    # A concatenation's own loss can be compared between conditions in which Cᴸ cannot.
+    joined = run.transcript("test").concat_loss[..., 1:].min(axis=2)
+    return run.runs.join(wide).assign(test_joined_loss=pd.DataFrame(joined).mean(axis=1))
+
+
+def learning_curve(run: jaxcomm.Run, epochs: Sequence[int], measure: str) -> pd.DataFrame:
+    """A row for each run, and a column `validation_<measure>_epoch_<n>` for each epoch reached."""
+    rows = run.history.query("split == 'validation' and epoch in @epochs")
+    curve = rows.pivot(index="run", columns="epoch", values=measure)
+    return curve.add_prefix(f"validation_{measure}_epoch_")
+
+
+def run_study(
+    description: str | None, cells: Mapping[str, Callable[[Cell], None]], quick: Sequence[str]
+) -> None:
+    """Run the cells that the command line asks for. Finished ones are not trained again."""
+    flags = tyro.cli(Flags, description=f"{description}\nThe cells are {', '.join(cells)}.")
+    if flags.quick:
+        flags = replace(flags, cells=flags.cells or quick, seeds=2)
+        flags = replace(flags, out=flags.out / "quick", results=None)
+    numbered = {str(number): name for number, name in enumerate(cells)}
+    names = [numbered.get(name, name) for name in flags.cells or cells]
+    if unknown := set(names) - cells.keys():
+        raise SystemExit(f"no cell {min(unknown)}; choose from {', '.join(cells)}")
+    try:
+        for name in names:
+            cells[name](Cell(name, flags))
+    except (jaxcomm.InputError, jaxcomm.Interrupted, OSError) as error:
+        raise SystemExit(str(error)) from None

@@ -1,0 +1,150 @@
+"""Kobrock et al.'s Tables 1 to 11 and Figures 3 and 4."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from results import Result, Results, Row, Tables, number, spread
+
+from jaxcomm.report.figures import add_legend, panels, series_style
+
+PUBLISHED = pd.read_csv(
+    Path(__file__).parent.parent / "published" / "kobrock.csv", index_col=["cell", "metric"]
+)
+FULL_EPOCHS, FULL_SEEDS = 300, 5
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    name: str
+    result: Result
+
+    @property
+    def world(self) -> str:
+        return "D({},{})".format(*self.name.partition("-")[0].split("x"))
+
+    @property
+    def in_full(self) -> bool:
+        return self.result.label("", FULL_EPOCHS, FULL_SEEDS) == ""
+
+    @property
+    def label(self) -> str:
+        title = f"{self.world} to {self.name.rpartition('-')[2]}"
+        return self.result.label(title, FULL_EPOCHS, FULL_SEEDS)
+
+    def published(self, metric: str) -> pd.Series:
+        return PUBLISHED.loc[self.name, metric]
+
+    def beside(self, title: str, metric: str, digits: int = 2) -> Row:
+        """Our value, by her protocol too where that differs, and the published one."""
+        runs, hers = self.result.runs, metric.replace("_", "_kobrock_", 1)
+        mean, deviation = (number(x, digits) for x in self.published(metric)[["mean", "sd"]])
+        row = {title: spread(runs[metric], digits)}
+        row |= {f"{title}, her protocol": spread(runs[hers], digits)} if hers in runs else {}
+        return row | {f"{title}, published": f"{mean} ± {deviation}"}
+
+
+def cells_of(results: Results, folder: str = "") -> list[Cell]:
+    names = sorted(PUBLISHED.index.unique("cell"), key=lambda name: name.endswith("generic"))
+    return [Cell(name, results[folder + name]) for name in names if folder + name in results]
+
+
+def tables(results: Results) -> Tables:
+    cells = cells_of(results)
+    columns = {
+        "kobrock-1-2": _accuracy_and_nmi,
+        "kobrock-3": lambda cell: (
+            cell.beside("Messages a concept", "test_messages_per_concept")
+            | cell.beside("Reuse", "test_reuse")
+        ),
+        "kobrock-4-5": lambda cell: (
+            cell.beside("Training", "train_accuracy")
+            | cell.beside("Validation", "validation_accuracy")
+        ),
+        "kobrock-6-7": lambda cell: (
+            {"Test concepts": cell.result.table("sizes").games.iloc[-1]}
+            | cell.beside("Messages", "test_distinct_messages", digits=1)
+        ),
+        "kobrock-8-9": _example,
+        "kobrock-10-11": _sizes,
+        "kobrock-curves": _curve,
+    }
+    made: Tables = {
+        name: [{"Cell": cell.label, **row(cell)} for cell in cells] for name, row in columns.items()
+    }
+    made["headline"] = [{"Cell": cell.label, **_headline(cell)} for cell in cells if cell.in_full]
+    made["more-seeds"] = [
+        {"Cell": cell.label, "Seeds": len(cell.result.runs), **_headline(cell)}
+        | {"Each seed's NMI": " ".join(map(number, cell.result.runs.train_kobrock_nmi))}
+        for cell in cells_of(results, "more-seeds/")
+    ]
+    return made
+
+
+def _accuracy_and_nmi(cell: Cell) -> Row:
+    return cell.beside("Test accuracy", "test_accuracy") | cell.beside("NMI", "train_nmi")
+
+
+def _headline(cell: Cell) -> Row:
+    return {title: text for title, text in _accuracy_and_nmi(cell).items() if title != "NMI"}
+
+
+def _example(cell: Cell) -> Row:
+    symbols = cell.result.table("example")
+    first = symbols.iloc[0]
+    return {
+        "Concept": f"`{first.concept}`",
+        "Context": first.context,
+        "Message": first.message,
+        "Each value's symbol (NMI)": ", ".join(
+            f"{row.symbol} ({float(row.nmi):.2f})" for row in symbols.itertuples()
+        ),
+    }
+
+
+def _sizes(cell: Cell) -> Row:
+    sizes = cell.result.table("sizes")
+    published = [int(cell.published(f"{split}_target_lists")["mean"]) for split in sizes.split]
+    counts = {"Games": sizes.games, "Distinct target lists": sizes.target_lists}
+    return {
+        title: " / ".join(f"{int(count):,}" for count in each)
+        for title, each in (counts | {"Published": published}).items()
+    }
+
+
+def _curve(cell: Cell) -> Row:
+    means = cell.result.runs.filter(like="validation_accuracy_epoch_").mean()
+    return {
+        name.rpartition("_")[2]: f"{mean:.3f} / {cell.published(name)['mean']:.3f}"
+        for name, mean in means.items()
+    }
+
+
+def topsim_figure(results: Results) -> Figure:
+    """Topsim on the training and the test games, in the cells that have run in full."""
+    figure, grid = panels(2, 2, sharey=True)
+    figure.set_size_inches(7.5, 5)
+    entries = {}
+    for row, novel in zip(grid, ("specific", "generic"), strict=True):
+        cells = [cell for cell in cells_of(results) if cell.in_full and cell.name.endswith(novel)]
+        row[0].set_ylabel("topsim")
+        for axes, split in zip(row, ("train", "test"), strict=True):
+            for place, (name, values) in enumerate(_topsims(cells, split)):
+                mean, deviation = np.reshape(values, (-1, 2)).T
+                at = np.arange(len(cells)) + 0.18 * (place - 1)
+                entries[name] = axes.errorbar(at, mean, deviation, ls="", **series_style(place))
+            axes.set_xticks(range(len(cells)), [cell.world for cell in cells])
+            axes.set_title(f"to {novel}: {split}", fontsize=10)
+    add_legend(figure, entries)
+    return figure
+
+
+def _topsims(cells: list[Cell], split: str) -> Iterator[tuple[str, list[tuple[float, float]]]]:
+    published = (cell.published(f"{split}_topsim") for cell in cells)
+    yield "published", [(each["mean"], each["sd"]) for each in published]
+    for name, metric in (("her protocol", "kobrock_topsim"), ("default", "topsim")):
+        ours = (cell.result.runs[f"{split}_{metric}"] for cell in cells)
+        yield f"jaxcomm, {name}", [(each.mean(), each.std(ddof=0)) for each in ours]
