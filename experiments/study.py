@@ -32,6 +32,8 @@ class Flags:
     """Where each cell's small tables go. By default, OUT/results."""
     seeds: int | None = None
     """Runs in each cell, if not the study's own number."""
+    first_seed: int = 0
+    """The first run's seed. Further seeds of a cell need an OUT of their own."""
     epochs: int | None = None
     """The most epochs, if not the study's own number."""
     data: Path | None = None
@@ -79,8 +81,9 @@ class Cell:
     def _launch(self, job: Callable[..., Any], game: jaxcomm.Game, **settings: Any) -> Any:
         settings |= QUICK if self.flags.quick else {}
         settings |= {} if self.flags.epochs is None else {"epochs": self.flags.epochs}
+        settings |= {"out": self.folder, "first_seed": self.flags.first_seed}
         with display() as show:
-            return job(game, out=self.folder, callback=show, **settings)
+            return job(game, callback=show, **settings)
 
 
 def by_run(run: jaxcomm.Run) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Kobrock et al.'s Tables 1 to 11 and Figures 3 and 4."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -47,9 +47,9 @@ class Cell:
         return row | {f"{title}, published": f"{mean} ± {deviation}"}
 
 
-def cells_of(results: Results, folder: str = "") -> list[Cell]:
+def cells_of(results: Results) -> list[Cell]:
     names = sorted(PUBLISHED.index.unique("cell"), key=lambda name: name.endswith("generic"))
-    return [Cell(name, results[folder + name]) for name in names if folder + name in results]
+    return [Cell(name, results[name]) for name in names if name in results]
 
 
 def tables(results: Results) -> Tables:
@@ -77,11 +77,18 @@ def tables(results: Results) -> Tables:
     }
     made["headline"] = [{"Cell": cell.label, **_headline(cell)} for cell in cells if cell.in_full]
     made["more-seeds"] = [
-        {"Cell": cell.label, "Seeds": len(cell.result.runs), **_headline(cell)}
-        | {"Each seed's NMI": " ".join(map(number, cell.result.runs.train_kobrock_nmi))}
-        for cell in cells_of(results, "more-seeds/")
+        _with_more_seeds(cell, results[name])
+        for cell in cells
+        if (name := f"more-seeds/{cell.name}") in results
     ]
     return made
+
+
+def _with_more_seeds(cell: Cell, more: Result) -> Row:
+    runs = pd.concat([cell.result.runs, more.runs])
+    both = Cell(cell.name, replace(more, runs=runs, diverged=cell.result.diverged + more.diverged))
+    each = " ".join(map(number, runs.train_kobrock_nmi))
+    return {"Cell": both.label, "Seeds": len(runs), **_headline(both), "Each seed's NMI": each}
 
 
 def _accuracy_and_nmi(cell: Cell) -> Row:
@@ -137,6 +144,7 @@ def topsim_figure(results: Results) -> Figure:
                 at = np.arange(len(cells)) + 0.18 * (place - 1)
                 entries[name] = axes.errorbar(at, mean, deviation, ls="", **series_style(place))
             axes.set_xticks(range(len(cells)), [cell.world for cell in cells])
+            axes.set_xlim(-0.5, max(len(cells), 1) - 0.5)
             axes.set_title(f"to {novel}: {split}", fontsize=10)
     add_legend(figure, entries)
     return figure

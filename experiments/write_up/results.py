@@ -24,8 +24,8 @@ class Result:
 
     def label(self, title: str, epochs: int = 0, seeds: int = 0) -> str:
         """The title, with whatever keeps the cell from being a full one of this size."""
-        marks = [f"only {self.settings['epochs']} epochs"] * (self.settings["epochs"] < epochs)
-        marks += [f"only {len(self.runs)} seeds"] * (len(self.runs) < seeds)
+        marks = [f"only to epoch {self.settings['epochs']}"] * (self.settings["epochs"] < epochs)
+        marks += [f"only {len(self.runs)} of {seeds} seeds"] * (len(self.runs) < seeds)
         marks += [f"seed {seed} diverged" for seed in self.diverged]
         return f"{title} ({', '.join(marks)})" if marks else title
 
