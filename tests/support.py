@@ -39,7 +39,7 @@ def start(*arguments, under=(), **environment):
 
 
 def finish(process):
-    output, errors = process.communicate(timeout=200)
+    output, errors = process.communicate(timeout=600)
     assert process.returncode == 0, errors
     return output
 

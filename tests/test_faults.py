@@ -37,7 +37,9 @@ def assert_every_file_is_whole(folder):
         json.loads(file.read_text())
     for file in folder.glob("*.csv"):
         assert file.read_text().endswith("\n")
-        assert set(pd.read_csv(file).run) == {0, 1, 2}
+        # A run has no history before its first epoch, and a row in every other table.
+        started = pd.read_csv(file).run
+        assert set(started) <= {0, 1, 2} if file.stem == "history" else set(started) == {0, 1, 2}
     for file in folder.glob("messages/*.npz"):
         assert len(dict(np.load(file))["messages"]) == 3
     checkpoint(folder)
