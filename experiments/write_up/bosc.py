@@ -7,6 +7,7 @@ from results import Result, Results, Row, Tables, bracketed, number, spread
 from jaxcomm.report.intervals import bootstrap_spearman
 
 PARTS = {"Corpus": "train_corpus_concatenability", "Re-encoded": "train_concatenability"}
+PREDICTORS = PARTS | {"Re-encoded, on `ood_hard`": "ood_hard_concatenability"}
 PUBLISHED = {
     "Parts": "Corpus, published",
     "Cᴸ": "−1.19 to −0.05",
@@ -33,7 +34,7 @@ def tables(results: Results) -> Tables:
         made["bosc-search"] = [_search(search)]
         made["bosc-ranges"] = [PUBLISHED, *(_ranges(kept, parts) for parts in PARTS)]
         made["bosc-3"] = _examples(search)
-        made["generalisation"] = [_generalisation(kept, parts) for parts in PARTS]
+        made["generalisation"] = [_generalisation(kept, *each) for each in PREDICTORS.items()]
     if roles := results.get("reconstruction"):
         rows = [_reconstruction(roles, run) for run in roles.runs.itertuples()]
         made["reconstruction"] = [
@@ -104,10 +105,10 @@ def _ranges(kept: pd.DataFrame, parts: str) -> Row:
     return dict(zip(PUBLISHED, values, strict=True)) | {"Cases skipped in a run": skipped}
 
 
-def _generalisation(kept: pd.DataFrame, parts: str) -> Row:
-    return {"Cᴸ's parts": parts} | {
-        f"`{split}`": correlation(kept[f"{PARTS[parts]}_listener"], kept[f"{split}_accuracy"])
-        for split in ("test", "ood_easy", "ood_hard")
+def _generalisation(kept: pd.DataFrame, title: str, measure: str) -> Row:
+    return {"Cᴸ": title} | {
+        f"`{split}`": correlation(kept[f"{measure}_listener"], kept[f"{split}_accuracy"])
+        for split in ("train", "test", "ood_easy", "ood_hard")
     }
 
 

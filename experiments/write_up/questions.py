@@ -19,6 +19,7 @@ SPECIFIC = {
     "gru-brief": "GRU, brief",
     "transformer": "Transformer",
     "transformer-brief": "Transformer, brief",
+    "3x16-to-specific": "GRU, D(3,16)",
 }
 CONTROLS = {f"complexity-{kind}": f"`{kind}`" for kind in ("mixed", "simple", "complex")}
 
@@ -41,7 +42,7 @@ def tables(results: Results) -> Tables:
 
     def control(name: str) -> Row:
         return _concatenation(runs[name]) | {
-            "Less `mixed`'s": change(name, "complexity-mixed", "test_joined_loss"),
+            "Joined loss less `mixed`'s": change(name, "complexity-mixed", "test_joined_loss"),
             "`ood_hard` accuracy": interval(runs[name].ood_hard_accuracy, 3),
         }
 
