@@ -34,6 +34,7 @@ def test_output_is_plain_lines_and_a_closing_table(undisturbed):
     assert row.split()[1:4] == [f"{accuracy.mean():.3f}", "±", f"{accuracy.std(ddof=1):.3f}"]
 
 
+@pytest.mark.slow
 def test_a_job_killed_again_and_again_ends_as_one_never_stopped(undisturbed, tmp_path):
     command = [*JOB, "--out", tmp_path, "--checkpoint-seconds", "0"]
     # Just after a save, during a save, and during the final evaluation.
@@ -47,6 +48,7 @@ def test_a_job_killed_again_and_again_ends_as_one_never_stopped(undisturbed, tmp
     assert_same_results(undisturbed[0], tmp_path)
 
 
+@pytest.mark.slow
 def test_sigterm_saves_and_says_how_to_go_on(undisturbed, tmp_path):
     process = start(*JOB, "--out", tmp_path)
     process.stdout.readline()

@@ -95,6 +95,7 @@ def test_the_pragmatic_speaker_equals_a_brute_force_search(cost, run):
         assert chosen.accuracy[1, index] == pytest.approx(right.mean())
 
 
+@pytest.mark.slow
 def test_fresh_listeners_learn_from_a_frozen_speaker(run, tmp_path):
     teacher = run.agents(1)
     pupils = jaxcomm.ease_of_learning(teacher, seeds=2, epochs=25, listener="lstm", out=tmp_path)

@@ -55,6 +55,7 @@ def has_trained(folder):
 
 
 @pytest.mark.slow
+@pytest.mark.one_stack
 def test_twenty_kills_at_random_moments_change_nothing(tmp_path, caplog):
     undisturbed, rng, kills, finished = train(tmp_path / "direct", 200), random.Random(0), 0, 0
     # A kill comes up to so many seconds after the start, a save's beginning, or the last epoch.
@@ -95,6 +96,7 @@ def refusal(process):
 
 
 @pytest.mark.parametrize(("room", "named"), [(500, "config.json"), (8_000, "a checkpoint")])
+@pytest.mark.slow
 def test_a_full_disk_gets_one_line_and_keeps_the_last_checkpoint(room, named, tmp_path):
     out = train(tmp_path / "run", 2)
     before = contents(out / "checkpoints")
@@ -108,6 +110,7 @@ def test_a_full_disk_gets_one_line_and_keeps_the_last_checkpoint(room, named, tm
 
 
 @pytest.mark.skipif(AS_A_USER and not shutil.which("setpriv"), reason="root can write anywhere")
+@pytest.mark.slow
 def test_a_read_only_folder_gets_one_line_and_still_loads(tmp_path):
     out = train(tmp_path / "run", 2)
     before, paths = contents(out), [out, *out.rglob("*")]

@@ -116,6 +116,7 @@ def test_reconstruction_hides_entities_from_the_listener_and_scores_all_present(
         (DiscriminationGame(inferring=True), "lstm", "transformer"),
     ],
 )
+@pytest.mark.slow
 def test_any_speaker_and_listener_can_play(game, speaker, listener):
     jaxcomm.testing.check_game(game, speaker=speaker, listener=listener, **SMALL_TRANSFORMER)
 
@@ -131,6 +132,7 @@ def test_any_speaker_and_listener_can_play(game, speaker, listener):
     ],
     ids=["discrimination", "reconstruction"],
 )
+@pytest.mark.slow
 def test_boscs_games_train_and_store_their_own_splits(game, splits, tmp_path, caplog):
     jaxcomm.train(game, epochs=1, out=tmp_path, **SMALL_TRANSFORMER)
     run = jaxcomm.load(tmp_path)

@@ -58,6 +58,7 @@ def assert_close(folder, expected):
         )
 
 
+@pytest.mark.slow
 def test_one_step_agrees_everywhere_and_each_checkpoint_resumes_elsewhere(tmp_path):
     for place in PLACES:
         train(place, tmp_path / place, 1)
@@ -74,6 +75,7 @@ def test_one_step_agrees_everywhere_and_each_checkpoint_resumes_elsewhere(tmp_pa
         assert_close(moved, tmp_path / "direct")
 
 
+@pytest.mark.slow
 def test_vectorised_runs_go_in_waves_and_stopped_ones_leave(tmp_path, monkeypatch):
     sizes, put = [], placement.Vectorised.put
     monkeypatch.setattr(
@@ -104,6 +106,7 @@ def test_vectorised_runs_go_in_waves_and_stopped_ones_leave(tmp_path, monkeypatc
     ],
     ids=["concept", "discrimination", "reconstruction"],
 )
+@pytest.mark.slow
 def test_training_lowers_for_cuda_and_tpu_with_no_host_call(game, changes):
     settings, data = game.defaults.updated(changes), game.generate(0)
     state = progress.initialiser(game).eval_shape(settings, data["train"], np.uint32(0))

@@ -158,7 +158,7 @@ def test_a_file_added_to_a_report_is_not_overwritten(tmp_path):
         ("run --out out", ("summary.csv", ""), "summary.csv is damaged"),
         ("run --out out", ("runs.csv", "run,epoch,best_epoch,status\n0,x,1,a"), "runs.csv is dam"),
         ("run --out out", ("config.json", '{"jaxcomm_format": 1}'), "has no 'runs'"),
-        ("run --out out", ("messages/test.npz", "text"), "test.npz is damaged"),
+        ("run --out out", ("messages/test.npz", "text"), "test.npz: the archive is damaged"),
     ],
 )
 def test_bad_input_gets_one_line_and_changes_nothing(
