@@ -106,6 +106,7 @@ def test_a_full_disk_gets_one_line_and_keeps_the_last_checkpoint(room, named, tm
     assert line.endswith("File too large")
     assert before.items() <= contents(out / "checkpoints").items()
     assert_every_file_is_whole(out)
+    assert set(pd.read_csv(out / "history.csv").run) == {0, 1, 2}
     assert_same_results(train(out, 4), train(tmp_path / "direct", 4))
 
 
