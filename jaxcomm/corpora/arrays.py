@@ -11,10 +11,10 @@ from jaxcomm.corpora.cells import Column, read_messages
 from jaxcomm.corpora.corpus import AUTO, Choices, Corpus, assemble, fold, listing
 from jaxcomm.corpora.meanings import meaning_arrays
 from jaxcomm.errors import require
-from jaxcomm.metrics.parts import ENTITY_ARRAYS
 from jaxcomm.metrics.runs import Data, depth, looks_one_hot
 from jaxcomm.metrics.summary import OPTIONAL_ARRAYS, seen_before
 from jaxcomm.store.folder import RunFolder
+from jaxcomm.store.migrations import upgraded_transcript
 
 LENGTH_NAMES = ("lengths", "message_length", "message_lengths")
 
@@ -51,8 +51,8 @@ def read_npz(archive: ZipFile, choices: Choices) -> Corpus:
         if picked["context"]:
             arrays["context"] = load(picked["context"][0])
     if is_split:
-        others = set(stored) & {*OPTIONAL_ARRAYS, *ENTITY_ARRAYS} - {"context"}
-        arrays |= {name: load(name) for name in others}
+        others = set(stored) & {*OPTIONAL_ARRAYS, "part_size", "hidden", "present"} - {"context"}
+        arrays = upgraded_transcript(arrays | {name: load(name) for name in others})
     arrays["messages"] = _symbols(arrays, choices, notes)
     for name, array in lengths.items():
         arrays["messages"] = _cut(arrays["messages"], array, name)

@@ -119,7 +119,8 @@ class ReconstructionGame(Game):
         return Score(value_loss + presence_loss, accuracy, gate=value_loss)
 
     def annotations(self, games: Games) -> dict[str, np.ndarray]:
-        return {name: games[name] for name in ("relation", "present", "hidden")}
+        kept = {name: games[name] for name in ("relation", "present", "hidden")}
+        return kept | {"part_size": np.full(len(games["meanings"]), len(PROPERTIES), np.int16)}
 
     def parts(self, games: Games, seed: int) -> Parts:
         return Parts(*reconstruction_data.parts(games))

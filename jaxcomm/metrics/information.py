@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float, Int, Real
 
-from jaxcomm.metrics.coding import Meanings, Messages, Symbol, row_ids
+from jaxcomm.metrics.coding import Meanings, Messages, Symbol, code_meanings, row_ids
 from jaxcomm.metrics.runs import Data, Score, defined_if, message_runs, paired_runs
 
 
@@ -33,6 +33,12 @@ def effectiveness(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> 
 def consistency(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> Score:
     """1 − H(M|C) / H(M): 1 when no meaning has two messages."""
     return paired_runs(meanings, messages, eos).score("consistency", consistency_of)
+
+
+def any_repeat(meanings: Data) -> bool:
+    """Whether a meaning occurs twice. If none does, NMI only says how many messages differ."""
+    ids = code_meanings(meanings).ids
+    return bool(ids.max(initial=-1) + 1 < len(ids))
 
 
 def entropy_terms(counts: Real[np.ndarray, "*cell"], total: int) -> Float[np.ndarray, "*cell"]:

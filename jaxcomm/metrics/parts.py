@@ -8,17 +8,10 @@ from jaxtyping import Int, Shaped
 from jaxcomm.errors import require
 from jaxcomm.metrics.runs import Data
 
-ENTITY_ARRAYS = ("hidden", "present")
-
 
 def part_size_of(transcript: Mapping[str, Data]) -> int:
-    """How many attributes make one part: an entity's, where the transcript flags entities."""
-    if not all(name in transcript for name in ("meanings", *ENTITY_ARRAYS)):
-        return 1
-    meanings, hidden = np.shape(transcript["meanings"]), np.shape(transcript["hidden"])
-    # Another game may use these names for something other than a flag for each entity.
-    by_entity = len(hidden) == len(meanings) > 1 and hidden[-1] and meanings[-1] % hidden[-1] == 0
-    return meanings[-1] // hidden[-1] if by_entity else 1
+    """How many attributes make one part. That is one, unless the game has stored `part_size`."""
+    return int(np.max(transcript.get("part_size", 1)))
 
 
 def in_parts(

@@ -13,6 +13,7 @@ import pandas as pd
 
 from jaxcomm.archives import array_names, opened_archive, read_array
 from jaxcomm.errors import InputError, require
+from jaxcomm.store.migrations import upgraded_transcript
 from jaxcomm.store.transcript import Transcript
 from jaxcomm.store.writing import as_json
 
@@ -131,6 +132,7 @@ def snapshot_file(folder: Path, epoch: int, run: int) -> Path:
 def _read_arrays(file: Path) -> Transcript:
     try:
         with opened_archive(file, limit=math.inf) as archive:  # what a job stored must open
-            return Transcript({name: read_array(archive, name) for name in array_names(archive)})
+            arrays = {name: read_array(archive, name) for name in array_names(archive)}
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
+    return Transcript(upgraded_transcript(arrays))

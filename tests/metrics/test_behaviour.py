@@ -213,8 +213,7 @@ def test_a_hidden_entity_is_one_part():
         [[0, 1, -1, -1], [-1, -1, 1, 0], [-1, -1, 1, 1], [0, 1, 1, 0], [0, 1, 1, 1]]
     )
     messages = np.array([[4, 0], [6, 0], [6, 0], [6, 4], [5, 0]])
-    hidden = meanings[:, ::2] >= 0
-    games = {"meanings": meanings, "messages": messages, "hidden": hidden, "present": hidden}
+    games = {"meanings": meanings, "messages": messages, "part_size": np.full(len(meanings), 2)}
     values = metrics.summarise({"train": games}).set_index("metric").value
     assert values["concatenation_share"] == 0.5
     said = np.log2(3) - 2 / 3  # three meanings, two of which share a message
