@@ -19,7 +19,7 @@ from jaxcomm.corpora.cells import token
 from jaxcomm.corpora.corpus import AUTO, Symbols
 from jaxcomm.errors import InputError
 from jaxcomm.metrics.distances import DistanceName
-from jaxcomm.metrics.runs import Score
+from jaxcomm.metrics.run_axis import PerRun
 from jaxcomm.metrics.topography import EXACT_ROWS
 
 Columns = Annotated[tuple[str, ...], tyro.conf.arg(metavar="COLUMN ...")]
@@ -115,12 +115,12 @@ def _value(text: str) -> int | str | None:
     return number if isinstance(number, int) else text
 
 
-def _jsonable(value: Score) -> object:
+def _jsonable(value: PerRun) -> object:
     """JSON has no NaN."""
     return np.where(np.isnan(value), np.array(None), value).tolist()
 
 
-def _table(values: dict[str, Score]) -> Table:
+def _table(values: dict[str, PerRun]) -> Table:
     table = Table("metric", box=box.SIMPLE_HEAD)
     several = any(np.size(value) > 1 for value in values.values())
     for heading in ("mean", "deviation", "runs") if several else ("value",):

@@ -11,7 +11,7 @@ from jaxcomm.corpora.cells import Column, read_messages
 from jaxcomm.corpora.corpus import AUTO, Choices, Corpus, assemble, fold, listing
 from jaxcomm.corpora.meanings import meaning_arrays
 from jaxcomm.errors import require
-from jaxcomm.metrics.runs import Data, depth, looks_one_hot
+from jaxcomm.metrics.run_axis import Data, depth, looks_one_hot
 from jaxcomm.metrics.summary import OPTIONAL_ARRAYS, seen_before
 from jaxcomm.store.folder import RunFolder
 from jaxcomm.store.migrations import upgraded_transcript

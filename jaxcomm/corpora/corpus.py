@@ -12,7 +12,7 @@ import pandas as pd
 from jaxcomm import metrics
 from jaxcomm.errors import InputError, require
 from jaxcomm.metrics.coding import Symbol, code_messages
-from jaxcomm.metrics.runs import Data, depth
+from jaxcomm.metrics.run_axis import Data, depth
 
 Symbols = Literal["letters", "words"]
 AUTO = "auto"

@@ -13,7 +13,7 @@ from jaxcomm.corpora.meanings import decode_one_hot, meaning_arrays
 from jaxcomm.corpora.torch_file import Tensor, read_tensor, unpickle
 from jaxcomm.errors import InputError, require
 from jaxcomm.metrics.coding import UNSPECIFIED
-from jaxcomm.metrics.runs import looks_one_hot
+from jaxcomm.metrics.run_axis import looks_one_hot
 
 Array = Shaped[np.ndarray, "game ..."]
 

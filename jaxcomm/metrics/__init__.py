@@ -17,7 +17,7 @@ from jaxcomm.metrics.groups import by_context, by_level
 from jaxcomm.metrics.information import consistency, effectiveness, entropy, nmi
 from jaxcomm.metrics.kobrock import kobrock_nmi, kobrock_topsim
 from jaxcomm.metrics.phrases import concatenation_share, phrase_book
-from jaxcomm.metrics.runs import MetricWarning
+from jaxcomm.metrics.run_axis import MetricWarning
 from jaxcomm.metrics.summary import Measurement, measure, summarise
 from jaxcomm.metrics.topography import Baseline, topsim, topsim_baseline
 from jaxcomm.metrics.usage import length, messages_per_concept, novelty, reuse

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxcomm.errors import require
-from jaxcomm.metrics.runs import Data, Runs, Score, defined_if
+from jaxcomm.metrics.run_axis import Data, PerRun, Runs, defined_if
 
 PartSource = Literal["re-encoded", "corpus"]
 PREFIXES: dict[PartSource, str] = {"re-encoded": "", "corpus": "corpus_"}
@@ -56,18 +56,18 @@ METRICS: dict[str, Callable[[Cases], float]] = {
 
 def concatenability_listener(
     transcript: Mapping[str, Data], parts: PartSource = "re-encoded"
-) -> Score:
+) -> PerRun:
     """C^L, the mean over games of l(e₁₂) − min(l(e₁e₂), l(e₂e₁)). Higher is more concatenable."""
     name = "concatenability_listener"
-    return case_runs(transcript, parts).score(name, METRICS[name])
+    return case_runs(transcript, parts).per_run(name, METRICS[name])
 
 
 def concatenability_speaker(
     transcript: Mapping[str, Data], parts: PartSource = "re-encoded"
-) -> Score:
+) -> PerRun:
     """C^S, the mean over games of max(u(e₁e₂), u(e₂e₁)) − u(e₁₂)."""
     name = "concatenability_speaker"
-    return case_runs(transcript, parts).score(name, METRICS[name])
+    return case_runs(transcript, parts).per_run(name, METRICS[name])
 
 
 def order_sensitivity(
@@ -75,19 +75,19 @@ def order_sensitivity(
     parts: PartSource = "re-encoded",
     *,
     agent: Literal["listener", "speaker"] = "listener",
-) -> Score:
+) -> PerRun:
     """The mean over games of |l(e₁e₂) − l(e₂e₁)|, or of the same for the speaker's u."""
     name = f"order_sensitivity_{agent}"
     require(name in METRICS, f"the agent is listener or speaker, not {agent!r}")
-    return case_runs(transcript, parts).score(name, METRICS[name])
+    return case_runs(transcript, parts).per_run(name, METRICS[name])
 
 
 def concatenability_skipped(
     transcript: Mapping[str, Data], parts: PartSource = "re-encoded"
-) -> Score:
+) -> PerRun:
     """How many cases are left out of the means because a part was empty or unseen."""
     name = "concatenability_skipped"
-    return case_runs(transcript, parts).score(name, METRICS[name])
+    return case_runs(transcript, parts).per_run(name, METRICS[name])
 
 
 def case_runs(transcript: Mapping[str, Data], parts: PartSource) -> Runs[tuple[Cases]]:

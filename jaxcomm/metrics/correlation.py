@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int, Real
 
-from jaxcomm.metrics.runs import defined_if
+from jaxcomm.metrics.run_axis import defined_if
 
 Block = Real[np.ndarray, "row column"]
 

@@ -9,7 +9,7 @@ from jaxtyping import Int
 
 from jaxcomm.metrics.coding import Meanings, Messages, Symbol, first_rows, row_ids
 from jaxcomm.metrics.information import entropy_terms
-from jaxcomm.metrics.runs import Data, Score, defined_if, paired_runs
+from jaxcomm.metrics.run_axis import Data, PerRun, defined_if, paired_runs
 
 Sparse = Any
 Indices = Int[np.ndarray, "..."]
@@ -17,7 +17,7 @@ Indices = Int[np.ndarray, "..."]
 _TIE = 1e-12
 
 
-def posdis(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> Score:
+def posdis(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> PerRun:
     """Positional disentanglement (Chaabouni et al., 2020).
 
     For each position that varies: the gap between its two highest mutual informations with an
@@ -26,16 +26,16 @@ def posdis(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> Score:
     >>> posdis([[0, 0], [0, 1], [1, 0], [1, 1]], ["ax", "ay", "bx", "by"])
     1.0
     """
-    return paired_runs(meanings, messages, eos).score("posdis", posdis_of)
+    return paired_runs(meanings, messages, eos).per_run("posdis", posdis_of)
 
 
-def bosdis(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> Score:
+def bosdis(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> PerRun:
     """Bag-of-symbols disentanglement: `posdis`, with each symbol's count for a position.
 
     >>> bosdis([[0, 0], [0, 1], [1, 0], [1, 1]], ["ax", "ya", "xb", "by"])
     1.0
     """
-    return paired_runs(meanings, messages, eos).score("bosdis", bosdis_of)
+    return paired_runs(meanings, messages, eos).per_run("bosdis", bosdis_of)
 
 
 def lexicon(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> pd.DataFrame:

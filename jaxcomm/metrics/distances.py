@@ -16,7 +16,7 @@ from rapidfuzz.distance import Levenshtein
 from jaxcomm.errors import require
 from jaxcomm.metrics.coding import Meanings, Messages, first_rows
 from jaxcomm.metrics.correlation import Block
-from jaxcomm.metrics.runs import defined_if
+from jaxcomm.metrics.run_axis import defined_if
 
 DistanceName = Literal["hamming", "hausdorff", "euclidean", "cosine"]
 Distance = DistanceName | str | Callable[[Any, Any], float]

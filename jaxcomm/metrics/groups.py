@@ -12,7 +12,7 @@ from jaxcomm.errors import require
 from jaxcomm.metrics.coding import Meanings, Messages, Symbol
 from jaxcomm.metrics.information import consistency_of, effectiveness_of, entropy_of, nmi_of
 from jaxcomm.metrics.parts import levels_of
-from jaxcomm.metrics.runs import Data, Runs, attempt, paired_runs, same_games
+from jaxcomm.metrics.run_axis import Data, Runs, attempt, paired_runs, same_games
 from jaxcomm.metrics.usage import length_of, messages_per_concept_of
 
 Labels = Shaped[np.ndarray, " game"]

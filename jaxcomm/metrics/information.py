@@ -4,35 +4,35 @@ import numpy as np
 from jaxtyping import Float, Int, Real
 
 from jaxcomm.metrics.coding import Meanings, Messages, Symbol, code_meanings, row_ids
-from jaxcomm.metrics.runs import Data, Score, defined_if, message_runs, paired_runs
+from jaxcomm.metrics.run_axis import Data, PerRun, defined_if, message_runs, paired_runs
 
 
-def entropy(messages: Data, *, eos: Symbol | None = 0) -> Score:
+def entropy(messages: Data, *, eos: Symbol | None = 0) -> PerRun:
     """H(M), the entropy of whole messages.
 
     >>> entropy([[1, 0], [1, 0], [2, 0], [2, 1]])
     1.5
     """
-    return message_runs(messages, eos).score("entropy", entropy_of)
+    return message_runs(messages, eos).per_run("entropy", entropy_of)
 
 
-def nmi(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> Score:
+def nmi(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> PerRun:
     """Normalised mutual information, I(C; M) / mean(H(C), H(M)): 1 for a one-to-one code.
 
     >>> nmi(["red", "red", "blue", "blue"], ["ka", "ka", "po", "po"])
     1.0
     """
-    return paired_runs(meanings, messages, eos).score("nmi", nmi_of)
+    return paired_runs(meanings, messages, eos).per_run("nmi", nmi_of)
 
 
-def effectiveness(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> Score:
+def effectiveness(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> PerRun:
     """1 − H(C|M) / H(C): 1 when no message has two meanings."""
-    return paired_runs(meanings, messages, eos).score("effectiveness", effectiveness_of)
+    return paired_runs(meanings, messages, eos).per_run("effectiveness", effectiveness_of)
 
 
-def consistency(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> Score:
+def consistency(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> PerRun:
     """1 − H(M|C) / H(M): 1 when no meaning has two messages."""
-    return paired_runs(meanings, messages, eos).score("consistency", consistency_of)
+    return paired_runs(meanings, messages, eos).per_run("consistency", consistency_of)
 
 
 def any_repeat(meanings: Data) -> bool:

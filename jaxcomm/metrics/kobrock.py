@@ -14,7 +14,7 @@ from jaxcomm.metrics.coding import Messages, Symbol, code_meanings, first_rows
 from jaxcomm.metrics.correlation import Block, spearman, tally
 from jaxcomm.metrics.distances import between_messages, mismatches
 from jaxcomm.metrics.information import nmi_of
-from jaxcomm.metrics.runs import Data, Score, defined_if, message_runs, paired_runs
+from jaxcomm.metrics.run_axis import Data, PerRun, defined_if, message_runs, paired_runs
 
 GAMES = 1_000
 NO_EOS: Symbol | None = None
@@ -22,14 +22,14 @@ NO_EOS: Symbol | None = None
 Targets = Int[np.ndarray, "game target attribute"]
 
 
-def kobrock_nmi(transcript: Mapping[str, Data]) -> Score:
+def kobrock_nmi(transcript: Mapping[str, Data]) -> PerRun:
     """NMI of `meanings` and `uncut_messages`. The published figures are of the training split."""
     _require_arrays(transcript, "meanings", "uncut_messages")
     runs = paired_runs(transcript["meanings"], transcript["uncut_messages"], NO_EOS)
-    return runs.score("kobrock_nmi", nmi_of)
+    return runs.per_run("kobrock_nmi", nmi_of)
 
 
-def kobrock_topsim(transcript: Mapping[str, Data]) -> Score:
+def kobrock_topsim(transcript: Mapping[str, Data]) -> PerRun:
     """Topsim of the first 1,000 games, by the directed Hausdorff distance of their `targets`.
 
     The distance runs from the earlier game to the later, so the order of the games matters.
@@ -37,7 +37,7 @@ def kobrock_topsim(transcript: Mapping[str, Data]) -> Score:
     _require_arrays(transcript, "targets", "uncut_messages")
     runs = message_runs(transcript["uncut_messages"], NO_EOS)
     targets = runs.spread(transcript["targets"], "targets", 3)
-    return runs.beside(targets).score("kobrock_topsim", kobrock_topsim_of)
+    return runs.beside(targets).per_run("kobrock_topsim", kobrock_topsim_of)
 
 
 def kobrock_topsim_of(messages: Messages, targets: Targets) -> float:

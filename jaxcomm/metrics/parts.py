@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Int, Shaped
 
 from jaxcomm.errors import require
-from jaxcomm.metrics.runs import Data
+from jaxcomm.metrics.run_axis import Data
 
 
 def part_size_of(transcript: Mapping[str, Data]) -> int:

@@ -9,7 +9,7 @@ from jaxtyping import Int
 from jaxcomm.metrics.coding import Meanings, Messages, Symbol, first_rows
 from jaxcomm.metrics.information import pair_ids
 from jaxcomm.metrics.parts import in_parts, levels_of
-from jaxcomm.metrics.runs import Data, Score, defined_if, paired_runs
+from jaxcomm.metrics.run_axis import Data, PerRun, defined_if, paired_runs
 
 
 def phrase_book(
@@ -27,14 +27,14 @@ def phrase_book(
 
 def concatenation_share(
     meanings: Data, messages: Data, *, eos: Symbol | None = 0, part_size: int = 1
-) -> Score:
+) -> PerRun:
     """The share of the phrase book's two-part meanings that are `concatenated`.
 
     >>> concatenation_share([[0, -1], [-1, 0], [-1, 1], [0, 0], [0, 1]], ["a", "x", "y", "xa", "z"])
     0.5
     """
     runs = paired_runs(meanings, messages, eos)
-    return runs.score("concatenation_share", partial(concatenation_share_of, part_size=part_size))
+    return runs.per_run("concatenation_share", partial(concatenation_share_of, part_size=part_size))
 
 
 def phrase_book_of(meanings: Meanings, messages: Messages, part_size: int = 1) -> pd.DataFrame:

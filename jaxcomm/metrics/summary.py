@@ -16,9 +16,9 @@ from jaxcomm.metrics.information import entropy_of, nmi_of
 from jaxcomm.metrics.kobrock import NO_EOS, kobrock_topsim_of
 from jaxcomm.metrics.parts import levels_of, part_size_of
 from jaxcomm.metrics.phrases import concatenation_share_of
-from jaxcomm.metrics.runs import (
+from jaxcomm.metrics.run_axis import (
     Data,
-    Score,
+    PerRun,
     attempt,
     defined_if,
     message_runs,
@@ -54,7 +54,7 @@ OPTIONAL_ARRAYS = {
 class Measurement:
     """Values by metric name, and a note for each that is undefined or a sample."""
 
-    values: dict[str, Score]
+    values: dict[str, PerRun]
     notes: tuple[str, ...]
 
 

@@ -18,7 +18,7 @@ from jaxcomm.metrics.distances import (
     check_distance,
 )
 from jaxcomm.metrics.information import pair_ids
-from jaxcomm.metrics.runs import Data, Score, Undefined, defined_if, paired_runs
+from jaxcomm.metrics.run_axis import Data, PerRun, Undefined, defined_if, paired_runs
 
 Shuffle = Literal["meanings", "games"]
 Pairs = Iterator[tuple[Rows, Rows, Block]]
@@ -43,7 +43,7 @@ class TopsimSettings:
         require((self.exact_rows or 0) >= 0, "the number of exact rows must not be negative")
 
 
-class Estimate(NamedTuple):
+class TopsimResult(NamedTuple):
     """A topsim, whether it is a sample, and what a reader should be told about it."""
 
     value: float
@@ -55,10 +55,10 @@ class Estimate(NamedTuple):
 class Baseline:
     """Topsim beside its mean and deviation over shuffles. `p_value` is one-sided."""
 
-    topsim: Score
-    mean: Score
-    deviation: Score
-    p_value: Score
+    topsim: PerRun
+    mean: PerRun
+    deviation: PerRun
+    p_value: PerRun
 
 
 def topsim(
@@ -70,7 +70,7 @@ def topsim(
     eos: Symbol | None = 0,
     exact_rows: int | None = EXACT_ROWS,
     seed: int = 0,
-) -> Score:
+) -> PerRun:
     """Spearman's ρ of meaning distance and edit distance, over all pairs of games.
 
     The measure is Brighton and Kirby's (2006). `distance` is "hamming", "hausdorff",
@@ -120,11 +120,11 @@ def topsim_baseline(
     return Baseline(*map(runs.gather, zip(*rows, strict=True)))
 
 
-def topsim_of(meanings: Meanings, messages: Messages, settings: TopsimSettings) -> Estimate:
+def topsim_of(meanings: Meanings, messages: Messages, settings: TopsimSettings) -> TopsimResult:
     try:
         return _estimate(meanings, messages, settings)
     except Undefined as reason:
-        return Estimate(np.nan, note=f"topsim is undefined: {reason}")
+        return TopsimResult(np.nan, note=f"topsim is undefined: {reason}")
 
 
 def chance_of(
@@ -148,7 +148,7 @@ def chance_of(
     return float(chance.mean()), float(chance.std()), (1 + as_high) / (1 + permutations)
 
 
-def _estimate(meanings: Meanings, messages: Messages, settings: TopsimSettings) -> Estimate:
+def _estimate(meanings: Meanings, messages: Messages, settings: TopsimSettings) -> TopsimResult:
     defined_if(len(messages) > 1, "there are fewer than two games")
     of_meanings = between_meanings(meanings, settings.distance)
     of_messages = between_messages(messages, settings.normalise)
@@ -161,17 +161,17 @@ def _estimate(meanings: Meanings, messages: Messages, settings: TopsimSettings) 
     exact = tallies(_all_pairs(ids))
     all_pairs = len(ids) * (len(ids) - 1) // 2
     if settings.exact_rows is None or all_pairs <= SAMPLED_PAIRS:
-        return Estimate(spearman(list(exact)))
+        return TopsimResult(spearman(list(exact)))
     affordable = ids.max() < settings.exact_rows and not calls_per_pair(meanings, settings.distance)
     if affordable and (kept := _within_memory(exact)):
-        return Estimate(spearman(kept))
+        return TopsimResult(spearman(kept))
 
     sample = list(tallies(_sampled_pairs(len(ids), settings.seed)))
     note = (
         f"topsim is estimated from a sample of {sum(part.pairs.sum() for part in sample):,.0f} "
         f"of {all_pairs:,} pairs, with seed {settings.seed}"
     )
-    return Estimate(spearman(sample), sampled=True, note=note)
+    return TopsimResult(spearman(sample), sampled=True, note=note)
 
 
 def _within_memory(tallies: Iterator[Tally]) -> list[Tally] | None:

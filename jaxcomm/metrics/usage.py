@@ -4,38 +4,38 @@ from collections.abc import Sequence
 
 from jaxcomm.errors import require
 from jaxcomm.metrics.coding import Meanings, Messages, Symbol, code_messages, first_rows
-from jaxcomm.metrics.runs import Data, Runs, Score, defined_if, message_runs, paired_runs
+from jaxcomm.metrics.run_axis import Data, PerRun, Runs, defined_if, message_runs, paired_runs
 
 Repertoire = set[tuple[Symbol, ...]]
 
 
-def length(messages: Data, *, eos: Symbol | None = 0) -> Score:
+def length(messages: Data, *, eos: Symbol | None = 0) -> PerRun:
     """The mean number of symbols before EOS.
 
     >>> length([[5, 0, 7], [5, 6, 7]])
     2.0
     """
-    return message_runs(messages, eos).score("length", length_of)
+    return message_runs(messages, eos).per_run("length", length_of)
 
 
-def reuse(messages: Data, *seen: Data, eos: Symbol | None = 0) -> Score:
+def reuse(messages: Data, *seen: Data, eos: Symbol | None = 0) -> PerRun:
     """The share of the distinct messages that occur in any of `seen`, say train and validation.
 
     >>> reuse(["ab", "ab", "cd"], ["ab"], ["ef"])
     0.5
     """
-    return _beside_seen(messages, seen, eos).score("reuse", reuse_of)
+    return _beside_seen(messages, seen, eos).per_run("reuse", reuse_of)
 
 
-def novelty(messages: Data, *seen: Data, eos: Symbol | None = 0) -> Score:
+def novelty(messages: Data, *seen: Data, eos: Symbol | None = 0) -> PerRun:
     """The share of the distinct messages that occur in none of `seen`."""
-    return _beside_seen(messages, seen, eos).score("novelty", novelty_of)
+    return _beside_seen(messages, seen, eos).per_run("novelty", novelty_of)
 
 
-def messages_per_concept(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> Score:
+def messages_per_concept(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> PerRun:
     """The number of distinct messages over the number of distinct meanings."""
     runs = paired_runs(meanings, messages, eos)
-    return runs.score("messages_per_concept", messages_per_concept_of)
+    return runs.per_run("messages_per_concept", messages_per_concept_of)
 
 
 def length_of(messages: Messages) -> float:

@@ -8,7 +8,7 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from jaxcomm.metrics.correlation import Tally, spearman
-from jaxcomm.metrics.runs import attempt
+from jaxcomm.metrics.run_axis import attempt
 
 RESAMPLES = 2000
 PERCENTILES = (2.5, 97.5)

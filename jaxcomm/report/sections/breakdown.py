@@ -8,7 +8,7 @@ import pandas as pd
 from jaxcomm.metrics.coding import UNSPECIFIED, code_meanings, code_messages
 from jaxcomm.metrics.information import nmi_of
 from jaxcomm.metrics.parts import levels_of, part_size_of
-from jaxcomm.metrics.runs import attempt
+from jaxcomm.metrics.run_axis import attempt
 from jaxcomm.report.comparison import comparison_plot, comparison_table
 from jaxcomm.report.content import Section, heading
 from jaxcomm.report.sources import Source, read_transcript

@@ -22,7 +22,7 @@ from jaxcomm.metrics.coding import (
 
 Data = Any
 """An array, or nested lists that may be ragged."""
-Score = float | Float[np.ndarray, " run"]
+PerRun = float | Float[np.ndarray, " run"]
 """One value, or one a run if the input has a run axis."""
 
 Case = TypeVar("Case", bound=tuple)
@@ -61,7 +61,7 @@ class Runs(Generic[Case]):
         cases = [(*case, extra) for case, extra in zip(self.cases, extras, strict=True)]
         return Runs(cases, self.has_axis)
 
-    def gather(self, values: Sequence[float]) -> Score:
+    def gather(self, values: Sequence[float]) -> PerRun:
         return np.array(values, float) if self.has_axis else values[0]
 
     def locate(self, note: str, *runs: int) -> str:
@@ -74,7 +74,7 @@ class Runs(Generic[Case]):
             if note:
                 warnings.warn(self.locate(note, run), MetricWarning, stacklevel=stacklevel)
 
-    def score(self, name: str, metric: Callable[..., float]) -> Score:
+    def per_run(self, name: str, metric: Callable[..., float]) -> PerRun:
         values, notes = zip(*(attempt(name, metric, *case) for case in self.cases), strict=True)
         self.warn(notes, stacklevel=4)
         return self.gather(values)
