@@ -6,6 +6,7 @@ where 0 is an ordinary symbol. With a leading run axis there is one value a run.
 value is NaN, with a `MetricWarning` that says why.
 """
 
+from jaxcomm.metrics.adjusted import ami
 from jaxcomm.metrics.concatenability import (
     concatenability_listener,
     concatenability_skipped,
@@ -26,6 +27,7 @@ __all__ = [
     "Baseline",
     "Measurement",
     "MetricWarning",
+    "ami",
     "bosdis",
     "by_context",
     "by_level",

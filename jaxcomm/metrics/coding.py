@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from enum import Enum
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -15,8 +16,23 @@ from jaxcomm.errors import InputError, require
 Symbol = int | str
 UNSPECIFIED = -1
 MAX_PADDED_SYMBOLS = 500_000_000
+_OPEN_VALUES: list[Symbol] = [UNSPECIFIED, str(UNSPECIFIED)]
+_FLOATS = (float, np.floating)
 
 Selection = Shaped[np.ndarray, " selection"] | slice
+
+
+class Unstated(Enum):
+    """The default of `eos`: 0 ends a message, unless the messages leave that in doubt."""
+
+    EOS = "unstated"
+
+    def __repr__(self) -> str:
+        return "0 if evident"
+
+
+UNSTATED = Unstated.EOS
+Eos = Symbol | Unstated | None
 
 
 def row_ids(codes: Int[np.ndarray, "row column"]) -> Int[np.ndarray, " row"]:
@@ -70,20 +86,29 @@ class Messages:
 
 @dataclass(frozen=True, eq=False)
 class Meanings:
-    """Code 0 is "not specified", and an attribute's values count from 1 in sorted order."""
+    """Code 0 is "not specified", and an attribute's values count from 1 in sorted order.
+
+    Real-valued meanings have no values to count, so their one column of codes only tells which
+    games have the very same meaning.
+    """
 
     codes: Int[np.ndarray, "game attribute"]
     values: Shaped[np.ndarray, "game attribute"]
+    real_valued: bool = False
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, games: Selection) -> "Meanings":
-        return Meanings(self.codes[games], self.values[games])
+        return Meanings(self.codes[games], self.values[games], self.real_valued)
 
     @cached_property
     def ids(self) -> Int[np.ndarray, " game"]:
         return row_ids(self.codes)
+
+    @property
+    def any_repeat(self) -> bool:
+        return bool(self.ids.max(initial=-1) + 1 < len(self))
 
     @cached_property
     def levels(self) -> Int[np.ndarray, " game"]:
@@ -102,7 +127,7 @@ def is_sequence(data: Any) -> bool:
     return isinstance(data, list | tuple) or getattr(data, "ndim", 0) > 0
 
 
-def code_messages(messages: Any, eos: Symbol | None) -> Messages:
+def code_messages(messages: Any, eos: Eos) -> Messages:
     """Code `[game, position]` symbols, ragged lists, or strings (a symbol a letter)."""
     flat, lengths = _flatten(plain(messages))
     try:
@@ -120,9 +145,27 @@ def code_messages(messages: Any, eos: Symbol | None) -> Messages:
     )
     codes = np.zeros((len(lengths), width), np.min_scalar_type(len(symbols)))
     codes[np.arange(width) < lengths[:, None]] = numbers + 1
+    if eos is UNSTATED:
+        _require_evident_eos(codes, symbols)
+        eos = 0
     if eos in symbols:
         codes[np.logical_or.accumulate(codes == symbols.index(eos) + 1, axis=1)] = 0
     return Messages(codes, symbols)
+
+
+def _require_evident_eos(codes: Int[np.ndarray, "game position"], symbols: list[Symbol]) -> None:
+    require(
+        -1 not in symbols,
+        "the messages hold -1: pass eos=-1 if it is padding, or eos=None if it is a symbol",
+    )
+    if 0 in symbols:
+        zero = codes == symbols.index(0) + 1
+        goes_on = zero[:, :-1] & ~zero[:, 1:] & (codes[:, 1:] > 0)
+        if goes_on.any():
+            raise InputError(
+                f"other symbols follow a 0, first in game {goes_on.any(axis=1).argmax()}: pass "
+                "eos=0 if 0 ends a message, or eos=None if it is an ordinary symbol"
+            )
 
 
 def _flatten(messages: Any) -> tuple[Shaped[np.ndarray, " symbol"], Int[np.ndarray, " game"]]:
@@ -145,10 +188,38 @@ def _symbol(value: Any) -> Symbol:
     return int(value)
 
 
-def code_meanings(meanings: Any) -> Meanings:
-    """Code `[game, attribute]` numbers or labels; a single attribute may be given as `[game]`."""
+def code_meanings(meanings: Any, categories: bool = False) -> Meanings:
+    """Code `[game, attribute]` numbers or labels; a single attribute may be given as `[game]`.
+
+    Meanings are real-valued if any number in them has a fraction. Then −1 is a number like any
+    other. With `categories`, each distinct number is taken for a label all the same.
+    """
     values = _rectangular(plain(meanings))
     require(values.shape[1] or not len(values), "meanings need at least one attribute")
+    fractional = _has_fractions(values)
+    if fractional and not categories:
+        return Meanings(_vector_ids(values)[:, None] + 1, values, real_valued=True)
+    return Meanings(_attribute_codes(values, [] if fractional else _OPEN_VALUES), values)
+
+
+def _has_fractions(values: Shaped[np.ndarray, "game attribute"]) -> bool:
+    if values.dtype == object:
+        numbers = [each for each in pd.unique(values.ravel()) if isinstance(each, _FLOATS)]
+        values = np.array(numbers, float)
+    return values.dtype.kind == "f" and bool((np.floor(values) < values).any())
+
+
+def _vector_ids(values: Shaped[np.ndarray, "game attribute"]) -> Int[np.ndarray, " game"]:
+    if values.dtype == object:
+        return row_ids(_attribute_codes(values, []))
+    require(not np.isnan(values).any(), "the meanings are real-valued, and some of them are NaN")
+    rows = np.ascontiguousarray(values + 0.0)  # which gives −0.0 the bytes of 0.0
+    return pd.factorize(rows.view(f"V{rows[0].nbytes}")[:, 0].astype(object))[0]
+
+
+def _attribute_codes(
+    values: Shaped[np.ndarray, "game attribute"], open_values: list[Symbol]
+) -> Int[np.ndarray, "game attribute"]:
     codes = np.empty(values.shape, np.uint32, order="F")
     for attribute, column in enumerate(values.T):
         numbers, distinct = pd.factorize(column, sort=True)
@@ -156,9 +227,9 @@ def code_meanings(meanings: Any) -> Meanings:
             numbers.min(initial=0) >= 0,
             f"attribute {attribute} of the meanings has NaN or None: write -1 for not specified",
         )
-        specified = ~pd.Index(distinct).isin([UNSPECIFIED, str(UNSPECIFIED)])
+        specified = ~pd.Index(distinct).isin(open_values)
         codes[:, attribute] = (specified * np.cumsum(specified))[numbers]
-    return Meanings(codes.astype(np.min_scalar_type(codes.max(initial=0))), values)
+    return codes.astype(np.min_scalar_type(codes.max(initial=0)))
 
 
 def _rectangular(meanings: Any) -> Shaped[np.ndarray, "game attribute"]:

@@ -7,9 +7,9 @@ import pandas as pd
 import scipy  # its subpackages load on first use, which keeps this import quick
 from jaxtyping import Int
 
-from jaxcomm.metrics.coding import Meanings, Messages, Symbol, first_rows, row_ids
+from jaxcomm.metrics.coding import UNSTATED, Eos, Meanings, Messages, first_rows, row_ids
 from jaxcomm.metrics.information import entropy_terms
-from jaxcomm.metrics.run_axis import Data, PerRun, defined_if, paired_runs
+from jaxcomm.metrics.run_axis import Data, PerRun, defined_for_attributes, defined_if, paired_runs
 
 Sparse = Any
 Indices = Int[np.ndarray, "..."]
@@ -17,7 +17,7 @@ Indices = Int[np.ndarray, "..."]
 _TIE = 1e-12
 
 
-def posdis(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> PerRun:
+def posdis(meanings: Data, messages: Data, *, eos: Eos = UNSTATED) -> PerRun:
     """Positional disentanglement (Chaabouni et al., 2020).
 
     For each position that varies: the gap between its two highest mutual informations with an
@@ -29,7 +29,7 @@ def posdis(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> PerRun:
     return paired_runs(meanings, messages, eos).per_run("posdis", posdis_of)
 
 
-def bosdis(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> PerRun:
+def bosdis(meanings: Data, messages: Data, *, eos: Eos = UNSTATED) -> PerRun:
     """Bag-of-symbols disentanglement: `posdis`, with each symbol's count for a position.
 
     >>> bosdis([[0, 0], [0, 1], [1, 0], [1, 1]], ["ax", "ya", "xb", "by"])
@@ -38,12 +38,15 @@ def bosdis(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> PerRun:
     return paired_runs(meanings, messages, eos).per_run("bosdis", bosdis_of)
 
 
-def lexicon(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> pd.DataFrame:
+def lexicon(meanings: Data, messages: Data, *, eos: Eos = UNSTATED) -> pd.DataFrame:
     """For each attribute's each value, the symbol whose presence has the highest NMI with it.
 
     The columns are `attribute, value, symbol, nmi`. A tie goes to the lowest symbol.
     """
-    return paired_runs(meanings, messages, eos).table(lexicon_of)
+    runs = paired_runs(meanings, messages, eos)
+    empty = "the lexicon is empty: it needs discrete meanings, and these are real-valued"
+    runs.warn(empty if meant.real_valued else None for meant, _ in runs.cases)
+    return runs.table(lexicon_of)
 
 
 def posdis_of(meanings: Meanings, messages: Messages) -> float:
@@ -62,7 +65,7 @@ def lexicon_of(meanings: Meanings, messages: Messages) -> pd.DataFrame:
     with_symbol = present.sum(axis=1)
 
     rows = []
-    for attribute, column in enumerate(meanings.codes.T):
+    for attribute, column in enumerate([] if meanings.real_valued else meanings.codes.T):
         codes, examples, counts = np.unique(column, return_index=True, return_counts=True)
         together = (present @ _count(np.arange(games), column, (games, games + 1))).tocsc()
         for code, example, with_value in zip(codes, examples, counts, strict=True):
@@ -112,6 +115,7 @@ def _mean_gap(meanings: Meanings, features: Sparse, kind: str) -> float:
     Most counts of most symbols are 0, so only the other entries are visited; the games where a
     feature is 0 are what they leave of each attribute's totals.
     """
+    defined_for_attributes(meanings)
     games, attributes = meanings.codes.shape
     defined_if(games, "there are no games")
     defined_if(attributes > 1, "it compares two attributes, and the meanings have only one")

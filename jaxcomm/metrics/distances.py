@@ -26,10 +26,25 @@ Between = Callable[[Rows, Rows], Block]
 MAX_TABULATED_MEANINGS = 2_000
 
 
-def check_distance(distance: Distance) -> None:
+def compares_categories(distance: Distance | None) -> bool:
+    """Whether this distance only asks if two values are equal, and so treats numbers as labels."""
+    return distance in ("hamming", "hausdorff")
+
+
+def chosen_distance(meanings: Meanings, distance: Distance | None) -> Distance:
+    """The distance that was asked for. Without one, discrete meanings get Hamming distance."""
+    require(
+        distance is not None or not meanings.real_valued,
+        "the meanings are real-valued, so topsim needs a distance: choose euclidean or cosine, "
+        "or hamming if each distinct number is a category",
+    )
+    return "hamming" if distance is None else distance
+
+
+def check_distance(distance: Distance | None) -> None:
     names = get_args(DistanceName)
     require(
-        callable(distance) or distance in names,
+        distance is None or callable(distance) or distance in names,
         f"no meaning distance {distance!r}; choose from {', '.join(names)}, or pass a function",
     )
 

@@ -9,7 +9,8 @@ import pandas as pd
 from jaxtyping import Shaped
 
 from jaxcomm.errors import require
-from jaxcomm.metrics.coding import Meanings, Messages, Symbol
+from jaxcomm.metrics.adjusted import ami_of
+from jaxcomm.metrics.coding import UNSTATED, Eos, Meanings, Messages
 from jaxcomm.metrics.information import consistency_of, effectiveness_of, entropy_of, nmi_of
 from jaxcomm.metrics.parts import levels_of
 from jaxcomm.metrics.run_axis import Data, Runs, attempt, paired_runs, same_games
@@ -24,23 +25,24 @@ WHOLE_MESSAGE_METRICS: dict[str, Callable[[Meanings, Messages], float]] = {
     "effectiveness": effectiveness_of,
     "consistency": consistency_of,
     "messages_per_concept": messages_per_concept_of,
+    "ami": ami_of,
 }
 
 
 def by_level(
-    meanings: Data, messages: Data, *, eos: Symbol | None = 0, part_size: int = 1
+    meanings: Data, messages: Data, *, eos: Eos = UNSTATED, part_size: int = 1
 ) -> pd.DataFrame:
     """A row for each level, the number of parts that a meaning specifies.
 
-    The columns are `level, games, length, entropy, nmi, effectiveness, consistency` and
-    `messages_per_concept`. A part is `part_size` consecutive attributes.
+    The columns are `level, games, length, entropy, nmi, effectiveness, consistency`,
+    `messages_per_concept` and `ami`. A part is `part_size` consecutive attributes.
     """
     runs = paired_runs(meanings, messages, eos)
     return _breakdown("level", runs, [levels_of(meant.codes, part_size) for meant, _ in runs.cases])
 
 
 def by_context(
-    meanings: Data, messages: Data, context: Data, *, eos: Symbol | None = 0
+    meanings: Data, messages: Data, context: Data, *, eos: Eos = UNSTATED
 ) -> pd.DataFrame:
     """As `by_level`, with a row for each value of `context[game]`, which may be any label."""
     runs = paired_runs(meanings, messages, eos)

@@ -3,11 +3,18 @@
 import numpy as np
 from jaxtyping import Float, Int, Real
 
-from jaxcomm.metrics.coding import Meanings, Messages, Symbol, code_meanings, row_ids
-from jaxcomm.metrics.run_axis import Data, PerRun, defined_if, message_runs, paired_runs
+from jaxcomm.metrics.coding import UNSTATED, Eos, Meanings, Messages, code_meanings, row_ids
+from jaxcomm.metrics.run_axis import (
+    Data,
+    PerRun,
+    defined_for_whole_meanings,
+    defined_if,
+    message_runs,
+    paired_runs,
+)
 
 
-def entropy(messages: Data, *, eos: Symbol | None = 0) -> PerRun:
+def entropy(messages: Data, *, eos: Eos = UNSTATED) -> PerRun:
     """H(M), the entropy of whole messages.
 
     >>> entropy([[1, 0], [1, 0], [2, 0], [2, 1]])
@@ -16,7 +23,7 @@ def entropy(messages: Data, *, eos: Symbol | None = 0) -> PerRun:
     return message_runs(messages, eos).per_run("entropy", entropy_of)
 
 
-def nmi(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> PerRun:
+def nmi(meanings: Data, messages: Data, *, eos: Eos = UNSTATED) -> PerRun:
     """Normalised mutual information, I(C; M) / mean(H(C), H(M)): 1 for a one-to-one code.
 
     >>> nmi(["red", "red", "blue", "blue"], ["ka", "ka", "po", "po"])
@@ -25,20 +32,19 @@ def nmi(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> PerRun:
     return paired_runs(meanings, messages, eos).per_run("nmi", nmi_of)
 
 
-def effectiveness(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> PerRun:
+def effectiveness(meanings: Data, messages: Data, *, eos: Eos = UNSTATED) -> PerRun:
     """1 − H(C|M) / H(C): 1 when no message has two meanings."""
     return paired_runs(meanings, messages, eos).per_run("effectiveness", effectiveness_of)
 
 
-def consistency(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> PerRun:
+def consistency(meanings: Data, messages: Data, *, eos: Eos = UNSTATED) -> PerRun:
     """1 − H(M|C) / H(M): 1 when no meaning has two messages."""
     return paired_runs(meanings, messages, eos).per_run("consistency", consistency_of)
 
 
 def any_repeat(meanings: Data) -> bool:
     """Whether a meaning occurs twice. If none does, NMI only says how many messages differ."""
-    ids = code_meanings(meanings).ids
-    return bool(ids.max(initial=-1) + 1 < len(ids))
+    return code_meanings(meanings).any_repeat
 
 
 def entropy_terms(counts: Real[np.ndarray, "*cell"], total: int) -> Float[np.ndarray, "*cell"]:
@@ -80,6 +86,7 @@ def _entropy(ids: Int[np.ndarray, " game"]) -> float:
 
 def _entropies(meanings: Meanings, messages: Messages) -> tuple[float, float, float]:
     """H(C), H(M) and I(C; M)."""
+    defined_for_whole_meanings(meanings)
     of_meanings, of_messages = _entropy(meanings.ids), _entropy(messages.ids)
     shared = of_meanings + of_messages - _entropy(pair_ids(meanings, messages))
     # Rounding must not carry a ratio outside [0, 1].

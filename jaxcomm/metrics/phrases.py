@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from jaxcomm.metrics.coding import Meanings, Messages, Symbol, first_rows
+from jaxcomm.metrics.coding import UNSTATED, Eos, Meanings, Messages, Symbol, first_rows
 from jaxcomm.metrics.information import pair_ids
 from jaxcomm.metrics.parts import in_parts, levels_of
-from jaxcomm.metrics.run_axis import Data, PerRun, defined_if, paired_runs
+from jaxcomm.metrics.run_axis import Data, PerRun, defined_for_attributes, defined_if, paired_runs
 
 
 def phrase_book(
-    meanings: Data, messages: Data, *, eos: Symbol | None = 0, part_size: int = 1
+    meanings: Data, messages: Data, *, eos: Eos = UNSTATED, part_size: int = 1
 ) -> pd.DataFrame:
     """Each meaning's most frequent message: the shorter, then the lower, in a tie.
 
@@ -26,7 +26,7 @@ def phrase_book(
 
 
 def concatenation_share(
-    meanings: Data, messages: Data, *, eos: Symbol | None = 0, part_size: int = 1
+    meanings: Data, messages: Data, *, eos: Eos = UNSTATED, part_size: int = 1
 ) -> PerRun:
     """The share of the phrase book's two-part meanings that are `concatenated`.
 
@@ -53,6 +53,7 @@ def phrase_book_of(meanings: Meanings, messages: Messages, part_size: int = 1) -
 
 
 def concatenation_share_of(meanings: Meanings, messages: Messages, part_size: int = 1) -> float:
+    defined_for_attributes(meanings)
     small = levels_of(meanings.codes, part_size) <= 2
     judged = phrase_book_of(meanings[small], messages[small], part_size)["concatenated"].dropna()
     defined_if(len(judged), "no two-part meaning has a message for each of its parts")

@@ -11,9 +11,9 @@ from jaxtyping import Float
 
 from jaxcomm.errors import require
 from jaxcomm.metrics.coding import (
+    Eos,
     Meanings,
     Messages,
-    Symbol,
     code_meanings,
     code_messages,
     is_sequence,
@@ -39,6 +39,17 @@ class Undefined(Exception):
 def defined_if(condition: object, otherwise: str) -> None:
     if not condition:
         raise Undefined(otherwise)
+
+
+def defined_for_attributes(meanings: Meanings) -> None:
+    """Stop a metric that counts each attribute's values, if there are none to count."""
+    defined_if(not meanings.real_valued, "it needs discrete meanings, and these are real-valued")
+
+
+def defined_for_whole_meanings(meanings: Meanings) -> None:
+    """Stop a metric that counts whole meanings, if they are real vectors that hardly repeat."""
+    if meanings.real_valued and 2 * (meanings.ids.max(initial=-1) + 1) > len(meanings):
+        defined_for_attributes(meanings)
 
 
 def attempt(name: str, metric: Callable[..., float], *inputs: Any) -> tuple[float, str | None]:
@@ -115,18 +126,23 @@ def same_games(name: str, data: Sized, messages: Messages) -> None:
     require(len(data) == len(messages), f"{len(data):,} {name} but {len(messages):,} messages")
 
 
-def message_runs(messages: Data, eos: Symbol | None) -> Runs[tuple[Messages]]:
+def message_runs(messages: Data, eos: Eos) -> Runs[tuple[Messages]]:
+    runs = uncoded_runs(messages)
+    return Runs([(code_messages(said, eos),) for (said,) in runs.cases], runs.has_axis)
+
+
+def uncoded_runs(messages: Data) -> Runs[tuple[Data]]:
     messages = plain(messages)
     axes = depth(messages)
     require(1 <= axes <= 3, "messages must be [game, position] or [run, game, position]")
     if axes < 3:
-        return Runs([(code_messages(messages, eos),)], has_axis=False)
+        return Runs([(messages,)], has_axis=False)
     require(len(messages), "the run axis is empty")
     require(
         not looks_one_hot(messages),
         "messages look like one-hot vectors or probabilities: pass messages.argmax(-1)",
     )
-    return Runs([(code_messages(run, eos),) for run in messages], has_axis=True)
+    return Runs([(run,) for run in messages], has_axis=True)
 
 
 def looks_one_hot(array: Data) -> bool:
@@ -141,11 +157,11 @@ def looks_one_hot(array: Data) -> bool:
 
 
 def paired_runs(
-    meanings: Data, messages: Data, eos: Symbol | None
+    meanings: Data, messages: Data, eos: Eos, categories: bool = False
 ) -> Runs[tuple[Meanings, Messages]]:
     runs = message_runs(messages, eos)
     cases = []
     for meant, (said,) in zip(runs.spread(meanings, "meanings", 2), runs.cases, strict=True):
         same_games("meanings", meant, said)
-        cases.append((code_meanings(meant), said))
+        cases.append((code_meanings(meant, categories), said))
     return Runs(cases, runs.has_axis)

@@ -8,25 +8,17 @@ import numpy as np
 import pandas as pd
 
 from jaxcomm.metrics import concatenability
-from jaxcomm.metrics.coding import Meanings, Messages, Symbol, code_messages
-from jaxcomm.metrics.disentanglement import bosdis_of, posdis_of
+from jaxcomm.metrics.coding import UNSTATED, Eos, Meanings, code_messages
 from jaxcomm.metrics.distances import Distance
-from jaxcomm.metrics.groups import WHOLE_MESSAGE_METRICS, grouped
-from jaxcomm.metrics.information import entropy_of, nmi_of
+from jaxcomm.metrics.groups import grouped
+from jaxcomm.metrics.information import nmi_of
 from jaxcomm.metrics.kobrock import NO_EOS, kobrock_topsim_of
-from jaxcomm.metrics.parts import levels_of, part_size_of
-from jaxcomm.metrics.phrases import concatenation_share_of
-from jaxcomm.metrics.run_axis import (
-    Data,
-    PerRun,
-    attempt,
-    defined_if,
-    message_runs,
-    paired_runs,
-    same_games,
-)
-from jaxcomm.metrics.topography import EXACT_ROWS, TopsimSettings, chance_of, topsim_of
-from jaxcomm.metrics.usage import length_of, novelty_of, reuse_of, with_seen
+from jaxcomm.metrics.language import Language
+from jaxcomm.metrics.named import METRICS
+from jaxcomm.metrics.parts import part_size_of
+from jaxcomm.metrics.run_axis import Data, PerRun, attempt, same_games, uncoded_runs
+from jaxcomm.metrics.topography import EXACT_ROWS, TopsimSettings, chance_of
+from jaxcomm.metrics.usage import novelty_of, reuse_of, with_seen
 
 Arrays = Mapping[str, Data]
 Entry = tuple[str, float, str | None]
@@ -62,8 +54,8 @@ def measure(
     transcript: Arrays,
     *,
     seen: Sequence[Data] = (),
-    eos: Symbol | None = 0,
-    distance: Distance = "hamming",
+    eos: Eos = UNSTATED,
+    distance: Distance | None = None,
     normalise: bool = False,
     exact_rows: int | None = EXACT_ROWS,
     permutations: int = 0,
@@ -77,36 +69,30 @@ def measure(
     `part_size` attributes: by default one, or an entity's in the reconstruction game.
     """
     settings = TopsimSettings(distance, normalise, exact_rows, seed)
-    runs: Any = (
-        paired_runs(transcript["meanings"], transcript["messages"], eos)
-        if "meanings" in transcript
-        else message_runs(transcript["messages"], eos)
-    )
-    optional = {
+    runs = uncoded_runs(transcript["messages"])
+    shares = {
         name: runs.spread(transcript[name], name, axes)
-        for name, axes in OPTIONAL_ARRAYS.items()
+        for name, axes in ({"meanings": 2} | OPTIONAL_ARRAYS).items()
         if name in transcript
     }
     size = part_size_of(transcript) if part_size is None else part_size
     known = with_seen(runs, seen, eos) if seen else None
 
     def entries(run: int, case: tuple) -> Iterator[Entry]:
-        arrays = {name: shares[run] for name, shares in optional.items()}
-        *meanings, messages = case
-        for name in ("loss", "accuracy"):
-            if name in arrays:
-                yield _entry(name, _mean, arrays[name])
-        if meanings:
-            yield from _language(meanings[0], messages, settings, permutations)
-            yield from _by_parts_and_context(meanings[0], messages, arrays, size)
-            yield from _kobrock(meanings[0], arrays)
-        else:
-            yield _entry("length", length_of, messages)
-            yield _entry("entropy", entropy_of, messages)
-        yield "distinct_messages", float(messages.ids.max(initial=-1) + 1), None
+        arrays = {name: share[run] for name, share in shares.items()} | {"messages": case[0]}
+        language = Language(arrays, eos, settings, size)
+        for name, metric in METRICS.items():
+            if metric.needs in arrays and metric.applies(language):
+                _, value, note = _entry(name, metric.compute, language)
+                yield name, value, note or metric.caveat(language)
+                if name == "topsim":
+                    yield from _beside_topsim(language, permutations)
+        if "meanings" in arrays:
+            yield from _by_level_and_context(language)
+            yield from _kobrock(language.meanings, arrays)
         if known:
-            yield _entry("reuse", reuse_of, messages, known[run])
-            yield _entry("novelty", novelty_of, messages, known[run])
+            yield _entry("reuse", reuse_of, language.messages, known[run])
+            yield _entry("novelty", novelty_of, language.messages, known[run])
         yield from _concatenations(arrays)
 
     results = [list(entries(run, case)) for run, case in enumerate(runs.cases)]
@@ -122,7 +108,7 @@ def measure(
 
 
 def summarise(
-    transcripts: Mapping[str, Arrays], *, eos: Symbol | None = 0, distance: Distance = "hamming"
+    transcripts: Mapping[str, Arrays], *, eos: Eos = UNSTATED, distance: Distance | None = None
 ) -> pd.DataFrame:
     """`run, split, metric, value` for every split, without warnings: NaN means undefined.
 
@@ -149,36 +135,17 @@ def _entry(name: str, metric: Callable[..., float], *inputs: Any) -> Entry:
     return name, *attempt(name, metric, *inputs)
 
 
-def _mean(values: Data) -> float:
-    defined_if(len(values), "there are no games")
-    defined_if(np.isfinite(values).all(), "some games have no finite value")
-    return float(np.mean(values, dtype=float))
-
-
-def _language(
-    meanings: Meanings, messages: Messages, settings: TopsimSettings, permutations: int
-) -> Iterator[Entry]:
-    for name, metric in WHOLE_MESSAGE_METRICS.items():
-        yield _entry(name, metric, meanings, messages)
-    estimate = topsim_of(meanings, messages, settings)
-    yield "topsim", estimate.value, estimate.note
-    yield "topsim_sampled", float(estimate.sampled), None
+def _beside_topsim(language: Language, permutations: int) -> Iterator[Entry]:
+    yield "topsim_sampled", float(language.topsim.sampled), None
     if permutations:
-        chance = chance_of(meanings, messages, settings, estimate.value, permutations)
+        chance = chance_of(*language.paired, language.settings, language.topsim.value, permutations)
         for name, value in zip(("chance", "chance_deviation", "p_value"), chance, strict=True):
             yield f"topsim_{name}", value, None
-    yield _entry("posdis", posdis_of, meanings, messages)
-    yield _entry("bosdis", bosdis_of, meanings, messages)
 
 
-def _by_parts_and_context(
-    meanings: Meanings, messages: Messages, arrays: Arrays, part_size: int
-) -> Iterator[Entry]:
-    levels = levels_of(meanings.codes, part_size)
-    if np.isin([1, 2], levels).all():
-        yield _entry("concatenation_share", concatenation_share_of, meanings, messages, part_size)
-    for kind, labels in (("level", levels), ("context", arrays.get("context"))):
-        groups = [] if labels is None else list(grouped(meanings, messages, labels))
+def _by_level_and_context(language: Language) -> Iterator[Entry]:
+    for kind, labels in (("level", language.levels), ("context", language.arrays.get("context"))):
+        groups = [] if labels is None else list(grouped(*language.paired, labels))
         for label, meant, said in groups if len(groups) > 1 else []:
             yield _entry(f"nmi_{kind}_{label}", nmi_of, meant, said)
 

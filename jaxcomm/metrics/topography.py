@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from jaxcomm.errors import require
-from jaxcomm.metrics.coding import Meanings, Messages, Symbol, first_rows
+from jaxcomm.metrics.coding import UNSTATED, Eos, Meanings, Messages, first_rows
 from jaxcomm.metrics.correlation import Block, Tally, spearman, tally
 from jaxcomm.metrics.distances import (
     Distance,
@@ -16,6 +16,8 @@ from jaxcomm.metrics.distances import (
     between_messages,
     calls_per_pair,
     check_distance,
+    chosen_distance,
+    compares_categories,
 )
 from jaxcomm.metrics.information import pair_ids
 from jaxcomm.metrics.run_axis import Data, PerRun, Undefined, defined_if, paired_runs
@@ -32,7 +34,7 @@ _SAMPLE_GROUP = 64
 
 @dataclass(frozen=True)
 class TopsimSettings:
-    distance: Distance = "hamming"
+    distance: Distance | None = None
     normalise: bool = False
     exact_rows: int | None = EXACT_ROWS
     seed: int = 0
@@ -65,9 +67,9 @@ def topsim(
     meanings: Data,
     messages: Data,
     *,
-    distance: Distance = "hamming",
+    distance: Distance | None = None,
     normalise: bool = False,
-    eos: Symbol | None = 0,
+    eos: Eos = UNSTATED,
     exact_rows: int | None = EXACT_ROWS,
     seed: int = 0,
 ) -> PerRun:
@@ -85,7 +87,7 @@ def topsim(
     1.0
     """
     settings = TopsimSettings(distance, normalise, exact_rows, seed)
-    runs = paired_runs(meanings, messages, eos)
+    runs = paired_runs(meanings, messages, eos, compares_categories(distance))
     estimates = [topsim_of(*case, settings) for case in runs.cases]
     runs.warn(estimate.note for estimate in estimates)
     return runs.gather([estimate.value for estimate in estimates])
@@ -97,9 +99,9 @@ def topsim_baseline(
     *,
     permutations: int = 99,
     shuffle: Shuffle = "meanings",
-    distance: Distance = "hamming",
+    distance: Distance | None = None,
     normalise: bool = False,
-    eos: Symbol | None = 0,
+    eos: Eos = UNSTATED,
     exact_rows: int | None = EXACT_ROWS,
     seed: int = 0,
 ) -> Baseline:
@@ -110,7 +112,7 @@ def topsim_baseline(
     "games" is Mantel's test, which any consistent language passes once meanings repeat.
     """
     settings = TopsimSettings(distance, normalise, exact_rows, seed)
-    runs = paired_runs(meanings, messages, eos)
+    runs = paired_runs(meanings, messages, eos, compares_categories(distance))
     estimates = [topsim_of(*case, settings) for case in runs.cases]
     rows = [
         (estimate.value, *chance_of(*case, settings, estimate.value, permutations, shuffle))
@@ -150,7 +152,8 @@ def chance_of(
 
 def _estimate(meanings: Meanings, messages: Messages, settings: TopsimSettings) -> TopsimResult:
     defined_if(len(messages) > 1, "there are fewer than two games")
-    of_meanings = between_meanings(meanings, settings.distance)
+    distance = chosen_distance(meanings, settings.distance)
+    of_meanings = between_meanings(meanings, distance)
     of_messages = between_messages(messages, settings.normalise)
 
     def tallies(blocks: Pairs) -> Iterator[Tally]:
@@ -162,7 +165,7 @@ def _estimate(meanings: Meanings, messages: Messages, settings: TopsimSettings) 
     all_pairs = len(ids) * (len(ids) - 1) // 2
     if settings.exact_rows is None or all_pairs <= SAMPLED_PAIRS:
         return TopsimResult(spearman(list(exact)))
-    affordable = ids.max() < settings.exact_rows and not calls_per_pair(meanings, settings.distance)
+    affordable = ids.max() < settings.exact_rows and not calls_per_pair(meanings, distance)
     if affordable and (kept := _within_memory(exact)):
         return TopsimResult(spearman(kept))
 

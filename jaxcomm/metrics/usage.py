@@ -3,22 +3,38 @@
 from collections.abc import Sequence
 
 from jaxcomm.errors import require
-from jaxcomm.metrics.coding import Meanings, Messages, Symbol, code_messages, first_rows
-from jaxcomm.metrics.run_axis import Data, PerRun, Runs, defined_if, message_runs, paired_runs
+from jaxcomm.metrics.coding import (
+    UNSTATED,
+    Eos,
+    Meanings,
+    Messages,
+    Symbol,
+    code_messages,
+    first_rows,
+)
+from jaxcomm.metrics.run_axis import (
+    Data,
+    PerRun,
+    Runs,
+    defined_for_whole_meanings,
+    defined_if,
+    message_runs,
+    paired_runs,
+)
 
 Repertoire = set[tuple[Symbol, ...]]
 
 
-def length(messages: Data, *, eos: Symbol | None = 0) -> PerRun:
+def length(messages: Data, *, eos: Eos = UNSTATED) -> PerRun:
     """The mean number of symbols before EOS.
 
-    >>> length([[5, 0, 7], [5, 6, 7]])
+    >>> length([[5, 0, 7], [5, 6, 7]], eos=0)
     2.0
     """
     return message_runs(messages, eos).per_run("length", length_of)
 
 
-def reuse(messages: Data, *seen: Data, eos: Symbol | None = 0) -> PerRun:
+def reuse(messages: Data, *seen: Data, eos: Eos = UNSTATED) -> PerRun:
     """The share of the distinct messages that occur in any of `seen`, say train and validation.
 
     >>> reuse(["ab", "ab", "cd"], ["ab"], ["ef"])
@@ -27,12 +43,12 @@ def reuse(messages: Data, *seen: Data, eos: Symbol | None = 0) -> PerRun:
     return _beside_seen(messages, seen, eos).per_run("reuse", reuse_of)
 
 
-def novelty(messages: Data, *seen: Data, eos: Symbol | None = 0) -> PerRun:
+def novelty(messages: Data, *seen: Data, eos: Eos = UNSTATED) -> PerRun:
     """The share of the distinct messages that occur in none of `seen`."""
     return _beside_seen(messages, seen, eos).per_run("novelty", novelty_of)
 
 
-def messages_per_concept(meanings: Data, messages: Data, *, eos: Symbol | None = 0) -> PerRun:
+def messages_per_concept(meanings: Data, messages: Data, *, eos: Eos = UNSTATED) -> PerRun:
     """The number of distinct messages over the number of distinct meanings."""
     runs = paired_runs(meanings, messages, eos)
     return runs.per_run("messages_per_concept", messages_per_concept_of)
@@ -60,16 +76,17 @@ def novelty_of(messages: Messages, seen: Repertoire) -> float:
 
 def messages_per_concept_of(meanings: Meanings, messages: Messages) -> float:
     defined_if(len(messages), "there are no games")
+    defined_for_whole_meanings(meanings)
     return (messages.ids.max() + 1) / (meanings.ids.max() + 1)
 
 
-def with_seen(runs: Runs, seen: Sequence[Data], eos: Symbol | None) -> list[Repertoire]:
+def with_seen(runs: Runs, seen: Sequence[Data], eos: Eos) -> list[Repertoire]:
     """For each run, the distinct messages of all the corpora in `seen`."""
     shares = zip(*(runs.spread(corpus, "seen messages", 2) for corpus in seen), strict=True)
     return [repertoire(*(code_messages(corpus, eos) for corpus in share)) for share in shares]
 
 
-def _beside_seen(messages: Data, seen: Sequence[Data], eos: Symbol | None) -> Runs:
+def _beside_seen(messages: Data, seen: Sequence[Data], eos: Eos) -> Runs:
     require(seen, "give the messages to compare with, such as those of train and validation")
     runs = message_runs(messages, eos)
     return runs.beside(with_seen(runs, seen, eos))

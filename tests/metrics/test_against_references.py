@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial import distance as spatial
 from sklearn.metrics import (
+    adjusted_mutual_info_score,
     homogeneity_completeness_v_measure,
     mutual_info_score,
     normalized_mutual_info_score,
@@ -93,6 +94,9 @@ def test_information(language, eos):
     assert metrics.nmi(meanings, messages, eos=eos) == close(
         normalized_mutual_info_score(meant, said) if many_meanings or many_messages else np.nan
     )
+    assert metrics.ami(meanings, messages, eos=eos) == close(
+        adjusted_mutual_info_score(meant, said) if many_meanings or many_messages else np.nan
+    )
     assert metrics.effectiveness(meanings, messages, eos=eos) == close(
         homogeneity if many_meanings else np.nan
     )
@@ -122,6 +126,16 @@ def test_topsim(distance, reference, normalise, language, eos):
     ]
     found = metrics.topsim(meanings, messages, distance=distance, normalise=normalise, eos=eos)
     assert found == close(spearman(apart, edits))
+
+
+@pytest.mark.parametrize("skew", [1.2, 2, 4])
+def test_ami_of_large_and_uneven_groups(skew):
+    random = np.random.default_rng(0)
+    meanings = random.zipf(skew, 3_000) % 200
+    messages = np.where(random.random(3_000) < 0.5, meanings, random.zipf(skew, 3_000) % 300)
+    assert metrics.ami(meanings, messages, eos=None) == close(
+        adjusted_mutual_info_score(meanings, messages)
+    )
 
 
 def mean_gap(meanings, features):
@@ -202,8 +216,8 @@ def test_what_follows_eos_row_order_and_symbol_names_change_nothing(language, se
     padded = np.array([[*m, 0, *random.integers(0, 4, 5 - len(m))] for m in messages], int)
     order = random.permutation(len(messages))
     changed = {"meanings": [meanings[i] for i in order], "messages": np.take(names, padded[order])}
-    before = metrics.measure({"meanings": meanings, "messages": messages}).values
-    after = metrics.measure(changed).values
+    before = metrics.measure({"meanings": meanings, "messages": messages}, eos=0).values
+    after = metrics.measure(changed, eos=0).values
     # The phrase book breaks ties by symbol, so renaming may change which message it lists.
     before.pop("concatenation_share", None)
     assert {name: after[name] for name in before} == close(before)

@@ -1,0 +1,43 @@
+"""One run's arrays, and what several metrics derive from them. Each is derived on first use."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxcomm.metrics.coding import Eos, Meanings, Messages, code_meanings, code_messages
+from jaxcomm.metrics.distances import compares_categories
+from jaxcomm.metrics.parts import levels_of
+from jaxcomm.metrics.run_axis import Data, same_games
+from jaxcomm.metrics.topography import TopsimResult, TopsimSettings, topsim_of
+
+
+@dataclass(frozen=True, eq=False)
+class Language:
+    arrays: Mapping[str, Data]
+    eos: Eos
+    settings: TopsimSettings
+    part_size: int
+
+    @cached_property
+    def messages(self) -> Messages:
+        return code_messages(self.arrays["messages"], self.eos)
+
+    @cached_property
+    def meanings(self) -> Meanings:
+        same_games("meanings", self.arrays["meanings"], self.messages)
+        return code_meanings(self.arrays["meanings"], compares_categories(self.settings.distance))
+
+    @property
+    def paired(self) -> tuple[Meanings, Messages]:
+        return self.meanings, self.messages
+
+    @cached_property
+    def levels(self) -> Int[np.ndarray, " game"]:
+        return levels_of(self.meanings.codes, 1 if self.meanings.real_valued else self.part_size)
+
+    @cached_property
+    def topsim(self) -> TopsimResult:
+        return topsim_of(*self.paired, self.settings)
