@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from results import Result, Results, Row, Tables, bracketed, number, spread
 
-from jaxcomm.report.intervals import bootstrap_spearman
+from jaxcomm.report.intervals import spearman_interval
 
 PARTS = {"Corpus": "train_corpus_concatenability", "Re-encoded": "train_concatenability"}
 PREDICTORS = PARTS | {"Re-encoded, on `ood_hard`": "ood_hard_concatenability"}
@@ -46,7 +46,7 @@ def tables(results: Results) -> Tables:
 
 
 def correlation(x: pd.Series, y: pd.Series) -> str:
-    _, *estimate = bootstrap_spearman(x, y)
+    _, *estimate = spearman_interval(x, y)
     return bracketed(*estimate)
 
 

@@ -15,6 +15,8 @@ PUBLISHED = pd.read_csv(
     Path(__file__).parent.parent / "published" / "kobrock.csv", index_col=["cell", "metric"]
 )
 FULL_EPOCHS, FULL_SEEDS = 300, 5
+# Kobrock et al. give the population deviation, so our values beside theirs do too.
+PUBLISHED_DDOF = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +44,9 @@ class Cell:
         """Our value, by her protocol too where that differs, and the published one."""
         runs, hers = self.result.runs, metric.replace("_", "_kobrock_", 1)
         mean, deviation = (number(x, digits) for x in self.published(metric)[["mean", "sd"]])
-        row = {title: spread(runs[metric], digits)}
-        row |= {f"{title}, her protocol": spread(runs[hers], digits)} if hers in runs else {}
+        row = {title: spread(runs[metric], digits, PUBLISHED_DDOF)}
+        if hers in runs:
+            row[f"{title}, her protocol"] = spread(runs[hers], digits, PUBLISHED_DDOF)
         return row | {f"{title}, published": f"{mean} ± {deviation}"}
 
 
@@ -155,4 +158,4 @@ def _topsims(cells: list[Cell], split: str) -> Iterator[tuple[str, list[tuple[fl
     yield "published", [(each["mean"], each["sd"]) for each in published]
     for name, metric in (("her protocol", "kobrock_topsim"), ("default", "topsim")):
         ours = (cell.result.runs[f"{split}_{metric}"] for cell in cells)
-        yield f"jaxcomm, {name}", [(each.mean(), each.std(ddof=0)) for each in ours]
+        yield f"jaxcomm, {name}", [(each.mean(), each.std(ddof=PUBLISHED_DDOF)) for each in ours]

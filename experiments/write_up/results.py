@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+
+from jaxcomm.report import mean_interval
 
 Row = Mapping[str, object]
 Tables = dict[str, Sequence[Row]]
@@ -51,9 +52,9 @@ def number(value: float, digits: int = 2) -> str:
     return "undefined" if np.isnan(value) else f"{value:z.{digits}f}".replace("-", "−")
 
 
-def spread(values: pd.Series, digits: int = 2) -> str:
-    """The mean and the population deviation, as Kobrock et al. give them."""
-    return f"{number(values.mean(), digits)} ± {number(values.std(ddof=0), digits)}"
+def spread(values: pd.Series, digits: int = 2, ddof: int = 1) -> str:
+    """The mean and the sample standard deviation, or with `ddof=0` the population's."""
+    return f"{number(values.mean(), digits)} ± {number(values.std(ddof=ddof), digits)}"
 
 
 def bracketed(value: float, low: float, high: float, digits: int = 2) -> str:
@@ -62,11 +63,10 @@ def bracketed(value: float, low: float, high: float, digits: int = 2) -> str:
 
 
 def interval(values: pd.Series, digits: int = 2) -> str:
-    """The mean and its 95% t interval. With five seeds a bootstrap's would be too narrow."""
-    defined = values.dropna()
-    half = stats.t.ppf(0.975, len(defined) - 1) * defined.sem()
-    count = f" ({len(defined)} seeds)" if 0 < len(defined) < len(values) else ""
-    return bracketed(defined.mean(), defined.mean() - half, defined.mean() + half, digits) + count
+    """The mean and its 95% t interval, with the number of seeds if some have no value."""
+    seeds, mean, low, high = mean_interval(values)
+    count = f" ({seeds} seeds)" if 0 < seeds < len(values) else ""
+    return bracketed(mean, low, high, digits) + count
 
 
 def as_markdown(rows: Sequence[Row]) -> str:

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 
 from jaxcomm.report.content import Cell, Plot, Span, Table, heading, number
 from jaxcomm.report.figures import add_legend, finished_plot, panels, series_style
-from jaxcomm.report.intervals import Estimate, bootstrap_mean
+from jaxcomm.report.intervals import Interval, mean_interval
 from jaxcomm.store.folder import in_split_order
 
 _KEYS = ("name", "split", "metric")
@@ -24,8 +24,8 @@ _MOST_TICKS = 12
 _ALWAYS_IN_VIEW = {"length": (0,), "reuse": (0, 1), "novelty": (0, 1)}
 
 
-def estimate_cell(
-    estimate: Estimate, expected: int = 0, written: Callable[[float], str] = number
+def interval_cell(
+    estimate: Interval, expected: int = 0, written: Callable[[float], str] = number
 ) -> Cell:
     """`0.912 [0.901, 0.925]`, and how many values it rests on if not all were defined."""
     if np.isnan(estimate.value):
@@ -49,12 +49,12 @@ def comparison_table(
     records = []
     blocks: dict[Any, dict[tuple, dict[Any, Cell]]] = {}
     for key, seeds in values.iloc[order].groupby(keys, sort=False).value:
-        place, estimate = dict(zip(keys, key, strict=True)), bootstrap_mean(seeds)
+        place, estimate = dict(zip(keys, key, strict=True)), mean_interval(seeds)
         records.append([*key, *estimate])
         row = tuple(place[name] for name in rows)
         cells = blocks.setdefault(row[0], {}).setdefault(row, {})
         written = "{:.0f}".format if place["metric"] in _COUNTS else number
-        cells[place[columns]] = estimate_cell(estimate, len(seeds), written)
+        cells[place[columns]] = interval_cell(estimate, len(seeds), written)
     shown = [
         [
             [*map(_label, rows, row), *(cells.get(label, "") for label in labels)]
@@ -118,7 +118,7 @@ def _draw_panel(
         if own.empty:
             continue
         places = own[x].map(ticks.index).to_numpy(float) + shift
-        estimates = {at: bootstrap_mean(seeds) for at, seeds in own.value.groupby(places)}
+        estimates = {at: mean_interval(seeds) for at, seeds in own.value.groupby(places)}
         at, (_, mean, low, high) = list(estimates), np.array(list(estimates.values())).T
         axes.scatter(places, own.value, s=9, alpha=0.3, linewidths=0, color=style["color"])
         axes.vlines(at, low, high, color=style["color"], linewidth=1.6)

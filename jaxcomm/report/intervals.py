@@ -1,24 +1,21 @@
-"""Percentile bootstrap intervals. The same values always give the same interval."""
+"""95% intervals: Student's t for a mean over seeds, and a bootstrap for a rank correlation."""
 
-from functools import lru_cache
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
+from scipy import stats
 
-from jaxcomm.metrics.correlation import Tally, spearman
-from jaxcomm.metrics.run_axis import attempt
-
-RESAMPLES = 2000
-PERCENTILES = (2.5, 97.5)
-# With fewer, a chance ordering gives an interval that looks certain.
+CONFIDENCE = 0.95
+# With fewer runs, a chance ordering gives an interval that looks certain.
 FEWEST_FOR_CORRELATION = 3
 FEWEST_FOR_CORRELATION_INTERVAL = 8
 
 
-class Estimate(NamedTuple):
-    """A value from `size` observations, and its 95% interval. NaN stands for "none"."""
+class Interval(NamedTuple):
+    """A value that rests on `size` observations, and its 95% interval. NaN stands for "none"."""
 
     size: int
     value: float
@@ -26,39 +23,56 @@ class Estimate(NamedTuple):
     high: float = np.nan
 
 
-def bootstrap_mean(values: ArrayLike) -> Estimate:
-    """The mean of the finite values, with an interval if there are two or more.
+def mean_interval(values: ArrayLike) -> Interval:
+    """The mean of some values, with its 95% t interval.
 
-    >>> bootstrap_mean([0, 1, float("nan")])
-    Estimate(size=2, value=0.5, low=0.0, high=1.0)
+    Args:
+        values: One value for each seed. NaN and infinite values are left out, and `size` counts
+            the rest. A single value has no interval, so its `low` and `high` are NaN.
+
+    >>> size, mean, low, high = mean_interval([0.90, 0.92, 0.94, float("nan")])
+    >>> print(f"{mean:.2f} [{low:.2f}, {high:.2f}] from {size} seeds")
+    0.92 [0.87, 0.97] from 3 seeds
     """
     given = np.asarray(values, float)
-    finite = np.sort(given[np.isfinite(given)])
+    finite = given[np.isfinite(given)]
     if len(finite) < 2:
-        return Estimate(len(finite), float(finite[0]) if len(finite) else np.nan)
-    means = _draws(len(finite)) @ finite / len(finite)
-    return Estimate(len(finite), float(finite.mean()), *np.percentile(means, PERCENTILES).tolist())
+        return Interval(len(finite), float(finite[0]) if len(finite) else np.nan)
+    mean, margin = float(finite.mean()), float(t_margin(finite))
+    return Interval(len(finite), mean, mean - margin, mean + margin)
 
 
-def bootstrap_spearman(x: ArrayLike, y: ArrayLike) -> Estimate:
-    """Spearman's ρ over the pairs in which both values are finite."""
+def t_margin(values: Float[np.ndarray, "*point seed"]) -> Float[np.ndarray, "*point"]:
+    """How far the t interval reaches on either side of the mean of two or more seeds."""
+    seeds = values.shape[-1]
+    _, reach = stats.t.interval(CONFIDENCE, seeds - 1)
+    return reach * values.std(axis=-1, ddof=1) / np.sqrt(seeds)
+
+
+def spearman_interval(x: ArrayLike, y: ArrayLike) -> Interval:
+    """Spearman's ρ over the pairs of finite values, with a seeded percentile bootstrap interval."""
     pairs = np.array([x, y], float)
     pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
     size = pairs.shape[1]
+    if size < FEWEST_FOR_CORRELATION or not np.ptp(pairs, axis=1).all():
+        return Interval(size, np.nan)
+    value = float(_spearman(pairs[0], pairs[1]))
+    if size < FEWEST_FOR_CORRELATION_INTERVAL:
+        return Interval(size, value)
+    low, high = stats.bootstrap(
+        pairs,
+        _spearman,
+        paired=True,
+        method="percentile",
+        confidence_level=CONFIDENCE,
+        batch=1000,
+        rng=np.random.default_rng(0),
+    ).confidence_interval
+    return Interval(size, value, float(low), float(high))
 
-    def correlation(counts: Float[np.ndarray, " size"]) -> float:
-        drawn = counts > 0
-        return attempt("ρ", spearman, [Tally(pairs[0, drawn], pairs[1, drawn], counts[drawn])])[0]
 
-    value = correlation(np.ones(size)) if size >= FEWEST_FOR_CORRELATION else np.nan
-    if size < FEWEST_FOR_CORRELATION_INTERVAL or np.isnan(value):
-        return Estimate(size, value)
-    resampled = [correlation(counts) for counts in _draws(size)]
-    return Estimate(size, value, *np.nanpercentile(resampled, PERCENTILES).tolist())
-
-
-@lru_cache(maxsize=4)
-def _draws(size: int) -> Float[np.ndarray, "resample size"]:
-    """How often each resample draws each observation."""
-    rng = np.random.default_rng(0)
-    return rng.multinomial(size, np.full(size, 1 / size), RESAMPLES).astype(float)
+def _spearman(x: np.ndarray, y: np.ndarray, axis: int = -1) -> np.ndarray:
+    """A resample in which one side is constant shows no correlation, and so counts as 0."""
+    ranks = [stats.rankdata(each, axis=axis) for each in (x, y)]
+    with warnings.catch_warnings(action="ignore", category=stats.ConstantInputWarning):
+        return np.nan_to_num(stats.pearsonr(*ranks, axis=axis).statistic)

@@ -5,9 +5,9 @@ import pytest
 import scipy.stats
 from report.folders import LEVELS, MEANINGS, to_specific, transcript, write_run, write_search
 
-from jaxcomm.report import bootstrap_mean
+from jaxcomm.report import mean_interval
 from jaxcomm.report.content import spans
-from jaxcomm.report.intervals import bootstrap_spearman
+from jaxcomm.report.intervals import spearman_interval
 from jaxcomm.report.sections.examples import coloured
 
 
@@ -45,10 +45,17 @@ def pair(build, tmp_path_factory):
 
 def test_the_mean_s_interval_agrees_with_scipy():
     values = np.random.default_rng(1).exponential(size=30)
-    theirs = scipy.stats.bootstrap([values], np.mean, method="percentile").confidence_interval
-    ours = bootstrap_mean([*values, np.nan])
+    theirs = scipy.stats.ttest_1samp(values, 0).confidence_interval()
+    ours = mean_interval([*values, np.nan])
     assert ours.size == 30 and ours.value == pytest.approx(values.mean())
-    assert ours[2:] == pytest.approx(tuple(theirs), abs=0.04)
+    assert ours[2:] == pytest.approx(tuple(theirs))
+
+
+@pytest.mark.parametrize("seeds", [2, 5])
+def test_the_interval_covers_the_true_mean_95_times_in_100(seeds):
+    samples = np.random.default_rng(0).normal(size=(1000, seeds))
+    covered = [low < 0 < high for _, _, low, high in map(mean_interval, samples)]
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.02)  # three standard errors
 
 
 def test_the_correlation_and_its_interval_agree_with_scipy():
@@ -59,7 +66,7 @@ def test_the_correlation_and_its_interval_agree_with_scipy():
         return scipy.stats.pearsonr(*scipy.stats.rankdata([x, y], axis=-1), axis=-1).statistic
 
     theirs = scipy.stats.bootstrap((x, y), rho, paired=True, method="percentile")
-    ours = bootstrap_spearman([*x, np.nan], [*y, 0])
+    ours = spearman_interval([*x, np.nan], [*y, 0])
     assert ours.size == 40 and ours.value == pytest.approx(scipy.stats.spearmanr(x, y).statistic)
     assert ours[2:] == pytest.approx(tuple(theirs.confidence_interval), abs=0.04)
 
@@ -67,7 +74,9 @@ def test_the_correlation_and_its_interval_agree_with_scipy():
 def test_a_diverged_seed_is_named_and_never_counted(pair):
     assert "seed 11 in epoch 3" in pair.notices
     accuracy = row(pair.tables["results"], name="specific", split="test", metric="accuracy")
-    assert list(accuracy[["seeds", "mean", "low", "high"]]) == pytest.approx([2, 0.25, 0.2, 0.3])
+    margin = 12.7062 * 0.05  # t for one degree of freedom, times the standard error
+    expected = [2, 0.25, 0.25 - margin, 0.25 + margin]
+    assert list(accuracy[["seeds", "mean", "low", "high"]]) == pytest.approx(expected, abs=1e-5)
     legend = pair.figures["curves-1-specific"].legends[0]
     assert [text.get_text() for text in legend.get_texts()] == ["seed 10", "seed 12"]
     assert set(pair.tables["examples-1-specific"].tidy.seed) == {10, 12}
@@ -81,9 +90,9 @@ def test_a_single_seed_says_so_and_has_no_interval(pair):
 
 def test_levels_and_contexts(pair):
     assert shown(pair.tables["accuracy-by-level"]) == [
-        ["train", "specific", "0.750 [0.600, 0.900]", "0.375 [0.300, 0.450]", ""],
+        ["train", "specific", "0.750 [−1.156, 2.656]", "0.375 [−0.578, 1.328]", ""],
         ["train", "generic", "", "0.150", "0.100"],
-        ["test", "specific", "", "", "0.250 [0.200, 0.300]"],
+        ["test", "specific", "", "", "0.250 [−0.385, 0.885]"],
         ["test", "generic", "0.300", "", ""],
     ]
     lengths = pair.tables["length-by-level"].tidy
@@ -229,7 +238,7 @@ def test_one_shape_of_a_grid_is_pooled_only_within_a_setting(build, tmp_path):
     report = build(write_run(tmp_path / "g", [0.3, 0.6, 0.9, 0.6], rates=[0.1, 0.2, 0.1, 0.2]))
     assert "results" not in report.tables
     assert [cells[::2] for cells in shown(report.tables["search-grid-1-g"])] == [
-        ["learning_rate = 0.1", "0.200 [0.100, 0.300]"],
+        ["learning_rate = 0.1", "0.200 [−1.071, 1.471]"],
         ["learning_rate = 0.2", "0.200 [0.200, 0.200]"],
     ]
 

@@ -6,7 +6,6 @@ import pandas as pd
 
 from jaxcomm.report.comparison import comparison_plot, comparison_table
 from jaxcomm.report.content import Section, Table
-from jaxcomm.report.intervals import RESAMPLES
 from jaxcomm.report.sources import Source
 
 CONCATENABILITY = (
@@ -26,9 +25,8 @@ _BY_SPLIT = ["split", "name"]
 
 def results(sources: Sequence[Source]) -> Section:
     text = (
-        "Here and below, a value is the mean over seeds, and the brackets hold its 95% percentile "
-        f"bootstrap interval from {RESAMPLES:,} resamples. With few seeds such an interval is too "
-        "narrow. In figures, faint dots are single seeds. Messages are greedy and cut at EOS."
+        "Here and below, a value is the mean over seeds, and the brackets hold its 95% t "
+        "interval. In figures, faint dots are single seeds. Messages are greedy and cut at EOS."
     )
     bias = (
         "NMI, effectiveness and consistency run high where each meaning has few games, so compare "

@@ -7,13 +7,13 @@ from matplotlib.lines import Line2D
 
 from jaxcomm.metrics.concatenability import PREFIXES
 from jaxcomm.metrics.summary import SEEN_SPLITS
-from jaxcomm.report.comparison import comparison_table, estimate_cell
+from jaxcomm.report.comparison import comparison_table, interval_cell
 from jaxcomm.report.content import Plot, Section, Table, heading, plain_table
 from jaxcomm.report.figures import PALETTE, add_legend, finished_plot, panels
 from jaxcomm.report.intervals import (
     FEWEST_FOR_CORRELATION,
     FEWEST_FOR_CORRELATION_INTERVAL,
-    bootstrap_spearman,
+    spearman_interval,
 )
 from jaxcomm.report.sections.scores import CONCATENABILITY
 from jaxcomm.report.sources import Source
@@ -100,9 +100,9 @@ def _correlations(source: Source, pairings: Pairings) -> Table:
     for listener, others in pairings.items():
         rows = []
         for other in others:
-            rho = bootstrap_spearman(_kept_scores(source, listener), _kept_scores(source, other))
+            rho = spearman_interval(_kept_scores(source, listener), _kept_scores(source, other))
             records.append([source.name, listener[1], *other, *rho])
-            rows.append([_title(listener), _title(other), str(rho.size), estimate_cell(rho)])
+            rows.append([_title(listener), _title(other), str(rho.size), interval_cell(rho)])
         blocks.append(rows)
     columns = ["name", "metric", "against_split", "against", "runs", "spearman", "low", "high"]
     caption = (
