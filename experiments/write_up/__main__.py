@@ -29,7 +29,7 @@ def main(folder: tyro.conf.Positional[Path], fill: tuple[Path, ...] = ()) -> Non
         raise SystemExit(f"{folder} holds no cell's results")
     rows = kobrock.tables(results) | bosc.tables(results) | questions.tables(results)
     tables = {name: as_markdown(each) for name, each in rows.items() if each}
-    kobrock.topsim_figure(results).savefig(folder / "topsim.png", dpi=110)
+    kobrock.topsim_figure(results).savefig(folder / "topsim.png", dpi=130)
     for page in fill:
         text = page.read_text("utf-8")
         if missing := {place[2] for place in _PLACE.finditer(text)} - tables.keys():

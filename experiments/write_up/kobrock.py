@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from results import Result, Results, Row, Tables, number, spread
 
-from jaxcomm.report.figures import add_legend, panels, series_style
+from jaxcomm.report.figures import add_legend, finished, panels, series_style
 
 PUBLISHED = pd.read_csv(
     Path(__file__).parent.parent / "published" / "kobrock.csv", index_col=["cell", "metric"]
@@ -136,7 +136,6 @@ def _curve(cell: Cell) -> Row:
 def topsim_figure(results: Results) -> Figure:
     """Topsim on the training and the test games, in the cells that have run in full."""
     figure, grid = panels(2, 2, sharey=True)
-    figure.set_size_inches(7.5, 5)
     entries = {}
     for row, novel in zip(grid, ("specific", "generic"), strict=True):
         cells = [cell for cell in cells_of(results) if cell.in_full and cell.name.endswith(novel)]
@@ -145,12 +144,14 @@ def topsim_figure(results: Results) -> Figure:
             for place, (name, values) in enumerate(_topsims(cells, split)):
                 mean, deviation = np.reshape(values, (-1, 2)).T
                 at = np.arange(len(cells)) + 0.18 * (place - 1)
-                entries[name] = axes.errorbar(at, mean, deviation, ls="", **series_style(place))
+                entries[name] = axes.errorbar(
+                    at, mean, deviation, ls="", ms=4, **series_style(place)
+                )
             axes.set_xticks(range(len(cells)), [cell.world for cell in cells])
             axes.set_xlim(-0.5, max(len(cells), 1) - 0.5)
-            axes.set_title(f"to {novel}: {split}", fontsize=10)
+            axes.set_title(f"to {novel}: {split}")
     add_legend(figure, entries)
-    return figure
+    return finished(figure)
 
 
 def _topsims(cells: list[Cell], split: str) -> Iterator[tuple[str, list[tuple[float, float]]]]:

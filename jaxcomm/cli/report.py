@@ -8,8 +8,8 @@ from typing import Annotated
 import tyro
 
 from jaxcomm.cli.arguments import parse_flags
-from jaxcomm.report.sections.overview import notices
-from jaxcomm.report.sources import read_sources
+from jaxcomm.report.reading import read_sources
+from jaxcomm.report.sources import notices
 from jaxcomm.report.writing import write_sources
 
 
@@ -18,11 +18,13 @@ class ReportFlags:
     """Write an HTML page, with its tables as CSV and LaTeX and its figures as PDF and PNG."""
 
     runs: Annotated[tyro.conf.Positional[tuple[Path, ...]], tyro.conf.arg(metavar="RUN ...")]
-    """Run folders and search folders. Several are shown side by side."""
+    """Run folders and search folders. Several are shown side by side, and each is compared with
+    the first."""
     out: Annotated[Path, tyro.conf.arg(metavar="DIR")]
-    """A new or empty folder, or that of an earlier report, which is replaced."""
+    """Where to write the report: a new or empty folder, or an earlier report to replace."""
     labels: Annotated[tuple[str, ...], tyro.conf.arg(metavar="LABEL ...")] = ()
-    """A name for each folder. By default, the folders' own."""
+    """A name for each folder. By default, tables use the folders' own names, and legends name
+    the settings that differ."""
 
 
 def main(argv: list[str]) -> int:

@@ -71,6 +71,10 @@ def cell_text(value: object) -> str:
     return number(value) if isinstance(value, float) else str(value)
 
 
+def p_value(value: float) -> str:
+    return "" if np.isnan(value) else "< 0.001" if value < 0.001 else number(value)
+
+
 def number(value: float) -> str:
     digits = 3 if abs(value) < 10 else 2 if abs(value) < 100 else 0
     return f"{value:z.{digits}f}".replace("-", "−")
@@ -78,8 +82,11 @@ def number(value: float) -> str:
 
 _HEADINGS = {
     "nmi": "NMI",
-    "kobrock_nmi": "NMI, Kobrock's protocol",
-    "kobrock_topsim": "topsim, Kobrock's protocol",
+    "ami": "AMI",
+    "frequency_length_spearman": "ρ of frequency and length",
+    "tre": "TRE",
+    "kobrock_nmi": "NMI, as Kobrock et al. measure it",
+    "kobrock_topsim": "topsim (Kobrock et al.)",
     "concatenability_listener": "Cᴸ",
     "concatenability_speaker": "Cˢ",
     "corpus_concatenability_listener": "Cᴸ, corpus parts",

@@ -9,8 +9,6 @@ from matplotlib.figure import Figure
 
 from jaxcomm.report.content import COLOURS, Cell, Table, spans
 
-DOTS_PER_INCH = 160
-
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _LATEX = str.maketrans(
     {char: "\\" + char for char in "&%$#_{}"}
@@ -64,7 +62,7 @@ def as_images(figure: Figure) -> dict[str, bytes]:
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         for suffix, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
             stream = io.BytesIO()
-            figure.savefig(stream, format=suffix, dpi=DOTS_PER_INCH, metadata=metadata)
+            figure.savefig(stream, format=suffix, metadata=metadata)
             figure.set_layout_engine(None)  # laying out takes as long as drawing: do it once
             images[suffix] = stream.getvalue()
     return images

@@ -6,9 +6,9 @@ from pathlib import Path
 from jaxcomm.errors import require
 from jaxcomm.report.formats import as_csv, as_images, as_latex
 from jaxcomm.report.page import as_html
+from jaxcomm.report.reading import Folder, read_sources
 from jaxcomm.report.sections import build_sections
-from jaxcomm.report.sections.overview import notices
-from jaxcomm.report.sources import Source, read_sources
+from jaxcomm.report.sources import Source, notices
 from jaxcomm.store.folder import FORMAT_VERSION, read_json
 from jaxcomm.store.writing import locked, require_ours, write_json
 
@@ -16,17 +16,19 @@ PAGE = "index.html"
 MANIFEST = "jaxcomm-report.json"
 
 
-def write_report(
-    *folders: str | Path, out: str | Path, labels: Sequence[str] | None = None
-) -> Path:
+def write_report(*folders: Folder, out: str | Path, labels: Sequence[str] | None = None) -> Path:
     """Write a report on run folders and search folders, and return the path of its page.
 
     Args:
-        *folders: What to report on. Several are shown side by side.
+        *folders: What to report on, as paths or as `train` or `load` returned them. Several
+            folders are shown side by side, and each is compared with the first.
         out: A new or empty folder, or that of an earlier report, which is replaced.
-        labels: A name for each folder. By default, the folders' own.
+        labels: A name for each folder. By default, the folders' own names.
+
+    >>> write_report("runs/free", "runs/cost", out="report").as_posix()
+    'report/index.html'
     """
-    return write_sources(read_sources([Path(folder) for folder in folders], labels), Path(out))
+    return write_sources(read_sources(folders, labels), Path(out))
 
 
 def write_sources(sources: Sequence[Source], out: Path) -> Path:

@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from jaxcomm.report.reading import read_sources
 from jaxcomm.report.sections import build_sections
-from jaxcomm.report.sections.overview import notices
-from jaxcomm.report.sources import read_sources
+from jaxcomm.report.sources import notices
 
 
 @pytest.fixture(scope="session")

@@ -58,7 +58,8 @@ def write_run(
     epochs=3,
     rates=None,
     first_seed=10,
-    split="to_specific",
+    settings=None,
+    digest="games",
 ):
     """A run for each skill. Those in `diverged` keep their values, so that any use shows."""
     splits, runs = splits or to_specific(skills), range(len(skills))
@@ -66,13 +67,14 @@ def write_run(
     entries = [{"seed": first_seed + run} for run in runs]
     for entry, rate in zip(entries, rates or (), strict=False):
         entry |= {} if rate == rates[0] else {"learning_rate": rate}
-    game = {"name": "concept", "settings": {"split": split}, "paths": []}
+    game = {"name": "mine", "settings": {}, "paths": []}
     config = {
         "jaxcomm_format": 1,
         "finished": finished,
         "game": game | {"meaning_distance": "hausdorff"},
+        "data_digest": digest,
         "epochs": epochs,
-        "settings": {"learning_rate": rates[0] if rates else 0.001},
+        "settings": {"learning_rate": rates[0] if rates else 0.001} | (settings or {}),
         "runs": entries,
     }
     (path / "config.json").write_text(json.dumps(config))
@@ -92,6 +94,40 @@ def write_run(
     return path
 
 
+def write_grid(path, shapes, rates, skills):
+    """A shape for each set of settings, in which each rate has a seed for each of its skills.
+
+    `skills[shape][rate]` lists them. Only the first of a shape's settings counts as searched.
+    """
+    rows = []
+    for shape, (settings, own) in enumerate(zip(shapes, skills, strict=True)):
+        name, seeds = f"shape-{shape:03d}", range(len(own[0]))
+        flat = [by_seed[seed] for seed in seeds for by_seed in own]
+        folder = write_run(path / name, flat, rates=rates * len(seeds), settings=settings)
+        entries = [{"seed": seed, "learning_rate": rate} for seed in seeds for rate in rates]
+        edit_config(folder, runs=entries)
+        rows += [(len(rows) + index, name, index, 3, True) for index in range(len(flat))]
+    results = pd.DataFrame(rows, columns=["run", "folder", "index", "epoch", "kept"])
+    results.to_csv(path / "results.csv", index=False)
+    search = {
+        "game": "mine",
+        "grid": True,
+        "space": {next(iter(shapes[0])): [], "learning_rate": []},
+    }
+    record = {"jaxcomm_format": 1, "search": search, "runs": len(rows)}
+    (path / "search.json").write_text(json.dumps(record))
+    return path
+
+
+def edit_config(folder, **changes):
+    file = folder / "config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+
+def edit_table(file, change):
+    change(pd.read_csv(file)).to_csv(file, index=False)
+
+
 def write_search(path, skills, rates, *, dropped=(), diverged=(), planned=None):
     """Runs go to two shapes in turn, so that a run's number is not its index in a shape."""
     rows = []
@@ -103,6 +139,6 @@ def write_search(path, skills, rates, *, dropped=(), diverged=(), planned=None):
         rows += [(run, name, index, 3, run not in dropped) for index, run in enumerate(runs)]
     results = pd.DataFrame(sorted(rows), columns=["run", "folder", "index", "epoch", "kept"])
     results.to_csv(path / "results.csv", index=False)
-    record = {"jaxcomm_format": 1, "search": {"game": "concept"}, "runs": planned or len(skills)}
+    record = {"jaxcomm_format": 1, "search": {"game": "mine"}, "runs": planned or len(skills)}
     (path / "search.json").write_text(json.dumps(record))
     return path

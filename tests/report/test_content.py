@@ -1,32 +1,12 @@
-import json
-
 import numpy as np
 import pytest
 import scipy.stats
-from report.folders import LEVELS, MEANINGS, to_specific, transcript, write_run, write_search
+from report.folders import LEVELS, MEANINGS, edit_config, transcript, write_run, write_search
+from report.tables import row, shown
 
 from jaxcomm.report import mean_interval
-from jaxcomm.report.content import spans
 from jaxcomm.report.intervals import spearman_interval
 from jaxcomm.report.sections.examples import coloured
-
-
-def row(table, **keys):
-    (found,) = table.tidy[(table.tidy[list(keys)] == list(keys.values())).all(axis=1)].index
-    return table.tidy.loc[found]
-
-
-def shown(table):
-    return [
-        [" ".join(span.text for span in spans(cell)) for cell in cells]
-        for block in table.blocks
-        for cells in block
-    ]
-
-
-def edit_config(folder, **changes):
-    file = folder / "config.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +19,7 @@ def pair(build, tmp_path_factory):
     }
     return build(
         write_run(root / "specific", (0.6, 0.0, 0.9), diverged=[1]),
-        write_run(root / "generic", [0.3], splits=generic, split="to_generic"),
+        write_run(root / "generic", [0.3], splits=generic),
     )
 
 
@@ -102,8 +82,8 @@ def test_levels_and_contexts(pair):
 
 
 def test_each_group_has_its_own_nmi(build, tmp_path):
-    splits = to_specific([1])
-    splits["train"]["messages"][:, LEVELS[LEVELS < 3] == 1] = [7, 0, 0, 0]
+    splits = {"train": transcript(np.tile(MEANINGS, (2, 1)), [1])}
+    splits["train"]["messages"][:, np.tile(LEVELS, 2) == 1] = [7, 0, 0, 0]
     table = build(write_run(tmp_path / "run", [1], splits=splits)).tables["nmi-by-level"].tidy
     assert dict(zip(table.level, table["mean"], strict=True)) == pytest.approx({1: 0, 2: 1, 3: 1})
 
@@ -112,7 +92,7 @@ def test_topsim_to_generic_is_undefined_and_explained(pair):
     assert [cells[-1] for cells in shown(pair.tables["topsim"]) if "generic" in cells] == [
         "undefined"
     ]
-    assert "generic: the test split holds only level-1 concepts" in pair.text
+    assert "generic: the test split holds only level-1 meanings" in pair.text
     assert "specific: the test split" not in pair.text
 
 
@@ -162,7 +142,8 @@ def test_an_entity_is_one_part(build, tmp_path):
 
 
 def test_nmi_by_level_is_computed_if_the_summary_lacks_it(build, tmp_path):
-    path = write_run(tmp_path / "run")
+    twice = {"train": transcript(np.tile(MEANINGS, (2, 1)), [1])}
+    path = write_run(tmp_path / "run", [1], splits=twice)
     rows = (path / "summary.csv").read_text().splitlines()
     (path / "summary.csv").write_text("\n".join(row for row in rows if "nmi_level" not in row))
     assert list(build(path).tables["nmi-by-level"].tidy["mean"]) == pytest.approx([1, 1, 1])
@@ -188,8 +169,8 @@ def test_sections_that_do_not_apply_are_left_out(build, tmp_path):
     games["messages"][:] = 0
     report = build(write_run(tmp_path / "run", splits={"train": games, "test": games}))
     assert report.titles == [
-        *("Runs", "Results", "Learning curves", "Topsim, train against test"),
-        *("Reuse and novelty", "Example messages", "Settings"),
+        *("Runs", "Settings", "Results", "Learning curves", "Topsim, train against test"),
+        *("Reuse and novelty", "Example messages"),
     ]
     assert {cells[1] for cells in shown(report.tables["examples-1-run"])} == {"empty"}
 
@@ -199,7 +180,7 @@ def test_an_unfinished_run_shows_progress_and_no_outdated_results(build, tmp_pat
     edit_config(folder, runs=[{"seed": 10}, {"seed": 11}, {"seed": 12}])
     report = build(folder)
     assert "run is unfinished, at epoch 0 to 3 of 9" in report.notices
-    assert report.titles == ["Runs", "Learning curves", "Settings"]
+    assert report.titles == ["Runs", "Settings", "Learning curves"]
     assert [cells[-1] for cells in shown(report.tables["seeds"])] == ["0.600", "0.900", ""]
     for table in folder.glob("*.csv"):
         table.unlink()
@@ -229,8 +210,8 @@ def test_a_search_correlates_its_kept_runs_and_pools_none(build, tmp_path):
     np.testing.assert_allclose(kept.get_xydata(), [[-0.5, -5], [-0.2, -8], [-0.7, -3], [-0.4, -6]])
     np.testing.assert_allclose(dropped.get_xydata(), [[-0.1, -9]])
     assert report.tables["examples-1-s"].header[1::2] == [
-        "run 3, Cᴸ = −0.700",
-        "run 1, Cᴸ = −0.200",
+        "learning_rate = 0.4, seed 101, Cᴸ = −0.700",
+        "learning_rate = 0.2, seed 100, Cᴸ = −0.200",
     ]
 
 

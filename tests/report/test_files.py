@@ -9,12 +9,13 @@ from html.parser import HTMLParser
 import pandas as pd
 import pytest
 from report.folders import write_run
+from report.tables import legend
 
 import jaxcomm
 from jaxcomm.cli import main
 from jaxcomm.report.content import Span, Table
 from jaxcomm.report.formats import as_csv, as_latex
-from jaxcomm.report.sources import read_sources
+from jaxcomm.report.reading import read_sources
 
 LABEL = r"=<b>&amp; $\oops{$ 50%_#"
 
@@ -75,7 +76,8 @@ def test_the_page_holds_its_images_and_links_every_file(written):
     assert links == files(written) - {"index.html", "jaxcomm-report.json"}
     images = {base64.b64decode(source.split(",")[1]) for source in page.values("src")}
     assert images == {file.read_bytes() for file in written.glob("figures/*.png")}
-    assert [file.read_bytes()[:4] for file in written.glob("figures/*.pdf")] == [b"%PDF"] * 7
+    assert [file.read_bytes()[:4] for file in written.glob("figures/*.pdf")] == [b"%PDF"] * 9
+    assert not any(b"/Type3" in file.read_bytes() for file in written.glob("figures/*.pdf"))
     tables = [tag for tag, _ in page.tags].count("table")
     assert tables == len([*written.glob("tables/*.csv")]) == len([*written.glob("tables/*.tex")])
     assert any("single seed" in text for text in page.texts)
@@ -116,8 +118,8 @@ def test_csv_guards_text_and_leaves_numbers():
 
 
 def test_a_legend_keeps_a_label_that_starts_with_an_underscore(build, tmp_path):
-    legend = build(write_run(tmp_path / "_run")).figures["topsim"].legends[0]
-    assert [text.get_text() for text in legend.get_texts()] == ["_run"]
+    report = build(write_run(tmp_path / "_run"), write_run(tmp_path / "other"))
+    assert legend(report.figures["topsim"]) == ["_run", "other"]
 
 
 def test_folders_of_one_name_are_told_apart_by_their_parents(tmp_path):

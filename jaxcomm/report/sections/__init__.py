@@ -1,30 +1,46 @@
-"""The sections of a report. One that has nothing to show is left out."""
+"""The sections of a report, in the order of the page.
 
-from collections.abc import Sequence
+To add one, write a function that takes the report's sources and yields its sections, and list it
+in `BUILDERS`. A section without a figure or a table is left out.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 
 from jaxcomm.report.content import Section
-from jaxcomm.report.sections import breakdown, curves, examples, overview, scores, search, symbols
-from jaxcomm.report.sections.specimens import read_specimens
+from jaxcomm.report.sections import (
+    breakdown,
+    comparisons,
+    concatenability,
+    examples,
+    frequency,
+    learning,
+    overview,
+    results,
+    search,
+    symbols,
+    topsim,
+)
 from jaxcomm.report.sources import Source
+
+BUILDERS: list[Callable[[Sequence[Source]], Iterable[Section]]] = [
+    overview.runs,
+    overview.settings,
+    results.results,
+    comparisons.comparisons,
+    search.searches,
+    learning.learning_curves,
+    learning.tracked,
+    results.structure,
+    topsim.topsim,
+    breakdown.by_level_and_context,
+    frequency.length_and_frequency,
+    results.reuse_and_novelty,
+    concatenability.concatenability,
+    symbols.symbols_and_attributes,
+    examples.example_messages,
+]
 
 
 def build_sections(sources: Sequence[Source]) -> list[Section]:
-    seeded = [source for source in sources if not source.is_search]
-    names = [source.name for source in seeded]
-    groups = breakdown.measure_groups(seeded)
-    specimens = [(source, found) for source in sources if (found := read_specimens(source))]
-    sections = [
-        overview.runs(sources),
-        scores.results(seeded),
-        *(search.search(source) for source in sources if source.is_search),
-        curves.learning_curves(sources),
-        breakdown.by_level_and_context(groups, names),
-        scores.topsim(seeded),
-        scores.reuse_and_novelty(seeded),
-        breakdown.length_and_complexity(groups, names),
-        scores.concatenability(seeded),
-        symbols.symbols_and_attributes(specimens),
-        examples.example_messages(specimens),
-        overview.settings(sources),
-    ]
-    return [section for section in sections if section and (section.plots or section.tables)]
+    sections = (section for build in BUILDERS for section in build(sources))
+    return [section for section in sections if section.plots or section.tables]

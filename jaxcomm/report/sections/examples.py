@@ -1,6 +1,6 @@
 """Example messages: those of two simple meanings, and then that of both together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from jaxcomm import metrics
 from jaxcomm.metrics.coding import UNSPECIFIED
 from jaxcomm.metrics.parts import levels_of
 from jaxcomm.report.content import Cell, Section, Span, Style, Table, cell_text
-from jaxcomm.report.sections.specimens import Specimen, Specimens, read_specimens
+from jaxcomm.report.sections.specimens import Specimen, all_specimens, read_specimens
 from jaxcomm.report.sources import Source
 
 EXAMPLES = 8
@@ -28,7 +28,7 @@ _STYLES: dict[tuple[bool, bool], Style] = {
 }
 
 
-def example_messages(specimens: Specimens) -> Section:
+def example_messages(sources: Sequence[Source]) -> Iterator[Section]:
     text = (
         "The most frequent message for each of a random selection of meanings, in the runs of the "
         "heat maps. A star is an attribute left open. Where meanings have parts, a block shows two "
@@ -36,7 +36,8 @@ def example_messages(specimens: Specimens) -> Section:
         "they occur in the first part's message, orange if in the second's, and purple if in both. "
         "Blocks in which no part has an empty message are preferred."
     )
-    return Section("Example messages", [text], tables=[_examples(*each) for each in specimens])
+    tables = [_examples(*each) for each in all_specimens(sources)]
+    yield Section("Example messages", [text], tables=tables)
 
 
 def coloured(whole: Message, first: Message, second: Message) -> list[Span]:
@@ -103,6 +104,7 @@ def _book(specimen: Specimen, most_parts: int | None = None) -> Book:
     book = metrics.phrase_book(
         specimen.meanings[games],
         specimen.messages[games],
+        eos=0,
         part_size=specimen.part_size,
     )
     return {row.meaning: row for row in book.itertuples()}

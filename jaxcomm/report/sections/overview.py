@@ -1,25 +1,23 @@
-"""What the report is about, and what a reader must know before trusting it."""
+"""What the report is about: the folders, their seeds and their settings."""
 
 from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
 from jaxcomm.report.content import Section, Table, plain_table
-from jaxcomm.report.sources import Source
+from jaxcomm.report.sources import NOT_SET, Source, differing
+
+_MOST_LISTED = 6
 
 
-def notices(sources: Sequence[Source]) -> list[str]:
-    return [f"{source.name} {notice}" for source in sources for notice in _notices(source)]
-
-
-def runs(sources: Sequence[Source]) -> Section:
+def runs(sources: Sequence[Source]) -> Iterator[Section]:
     overview = pd.DataFrame(
         {
             "name": source.name,
             "game": source.game["name"],
             "kind": "search" if source.is_search else "seeds",
             "runs": source.planned,
-            "with_results": int(source.runs.measured.sum()),
+            "with_results": len(source.measured),
             "diverged": int((source.runs.status == "diverged").sum()),
             "finished": source.finished,
         }
@@ -28,33 +26,30 @@ def runs(sources: Sequence[Source]) -> Section:
     tables = [plain_table("folders", "The folders in this report.", overview, overview)]
     if seeded := [source for source in sources if not source.is_search]:
         tables.append(_seeds(seeded))
-    return Section("Runs", [], tables=tables)
+    yield Section("Runs", [], tables=tables)
 
 
-def settings(sources: Sequence[Source]) -> Section:
-    begun = [source for source in sources if len(source.runs)]
-    return Section("Settings", [], tables=[_settings(begun)] if begun else [])
+def settings(sources: Sequence[Source]) -> Iterator[Section]:
+    """Every setting that differs between any two runs, whether or not the user chose it."""
+    if not (begun := [source for source in sources if len(source.runs)]):
+        return
+    by_run = pd.concat({source.name: source.settings for source in begun}).fillna(NOT_SET)
+    wide = by_run.groupby(level=0, sort=False).agg(_listed).T
+    tidy = wide.T.stack().rename_axis(["name", "setting"]).reset_index(name="value")
+    varied = differing(by_run)
+    caption = "Every setting that differs between runs. The CSV file has all the settings."
+    rows = [[str(name), *values] for name, values in wide.loc[varied or wide.index].iterrows()]
+    header = ["setting", *wide.columns]
+    table = Table("settings", caption if varied else "The settings.", tidy, header, [rows])
+    yield Section("Settings", [], tables=[table])
 
 
-def _notices(source: Source) -> Iterator[str]:
-    runs, measured = source.runs, int(source.runs.measured.sum())
-    if not source.finished and source.is_search:
-        yield f"is unfinished: {measured} of its {source.planned} runs have results so far."
-    elif not source.finished:
-        reached = " to ".join(map(str, sorted({runs.epoch.min(), runs.epoch.max()})))
-        yield (
-            f"is unfinished, at epoch {reached} of {runs.epochs.max()}. "
-            "Until it finishes, only its progress is shown."
-        )
-    if diverged := [
-        f"{source.run_label(run)} in epoch {epoch}"
-        for run, epoch in runs.epoch[runs.status == "diverged"].items()
-    ]:
-        yield f"has diverged runs, which no mean or figure includes: {', '.join(diverged)}."
-    if not source.is_search and (measured == 1 or source.planned == 1):
-        yield "rests on a single seed, so it has no intervals, and another seed may differ."
-    if source.is_search and measured and not runs.kept.any():
-        yield "has no run that passes the length filter."
+def _listed(values: pd.Series) -> str:
+    distinct = values.unique()
+    if len(distinct) == 1:
+        return distinct[0]
+    few = len(distinct) <= _MOST_LISTED
+    return f"varies: {', '.join(distinct) if few else f'{len(distinct)} values'}"
 
 
 def _seeds(sources: Sequence[Source]) -> Table:
@@ -68,16 +63,3 @@ def _seeds(sources: Sequence[Source]) -> Table:
     table = table.reset_index("name")
     caption = "Each seed. Results come from its best epoch: without early stopping, the last."
     return plain_table("seeds", caption, table, table)
-
-
-def _settings(sources: Sequence[Source]) -> Table:
-    def shared(source: Source) -> pd.Series:
-        return source.settings.iloc[0].where(source.settings.nunique() == 1, "varies")
-
-    wide = pd.concat({source.name: shared(source) for source in sources}, axis=1)
-    tidy = wide.T.stack().dropna().rename_axis(["name", "setting"]).reset_index(name="value")
-    differing = wide[wide.nunique(axis=1) > 1]
-    caption = "The settings that differ; the CSV file has all." if len(differing) else "Settings."
-    shown = (differing if len(differing) else wide).fillna("")
-    rows = [[str(setting), *values] for setting, values in shown.iterrows()]
-    return Table("settings", caption, tidy, ["setting", *shown.columns], [rows])

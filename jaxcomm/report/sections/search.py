@@ -1,5 +1,6 @@
-"""A search: each run on its own, and how concatenability goes with other results."""
+"""A search: each run on its own, a grid's means, and what concatenability goes with."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -7,46 +8,55 @@ from matplotlib.lines import Line2D
 
 from jaxcomm.metrics.concatenability import PREFIXES
 from jaxcomm.metrics.summary import SEEN_SPLITS
-from jaxcomm.report.comparison import comparison_table, interval_cell
+from jaxcomm.report.conditions import brief_settings, conditions_of, is_grid, stored_values
 from jaxcomm.report.content import Plot, Section, Table, heading, plain_table
-from jaxcomm.report.figures import PALETTE, add_legend, finished_plot, panels
+from jaxcomm.report.figures import PALETTE, add_legend, finished, panels
+from jaxcomm.report.grids import grid_figure
 from jaxcomm.report.intervals import (
     FEWEST_FOR_CORRELATION,
     FEWEST_FOR_CORRELATION_INTERVAL,
     spearman_interval,
 )
-from jaxcomm.report.sections.scores import CONCATENABILITY
+from jaxcomm.report.means import interval_cell, means_table
+from jaxcomm.report.sections.concatenability import CONCATENABILITY
 from jaxcomm.report.sources import Source
 
-Measure = tuple[str, str]
+Outcome = tuple[str, str]
 """A split and a metric."""
-Pairings = dict[Measure, list[Measure]]
+Pairings = dict[Outcome, list[Outcome]]
 """For each kind of Cᴸ, what it is set against."""
 
-_DOT: dict[str, Any] = {"marker": "o", "markersize": 5, "linestyle": "none"}
+_DOT: dict[str, Any] = {"marker": "o", "markersize": 3.5, "linestyle": "none"}
 _DOTS: dict[str, dict[str, Any]] = {
     "kept": _DOT | {"color": PALETTE[0]},
     "dropped by the length filter": _DOT | {"color": "0.55", "markerfacecolor": "none"},
 }
 
 
-def search(source: Source) -> Section | None:
-    if source.runs.empty:
-        return None
+def searches(sources: Sequence[Source]) -> Iterator[Section]:
+    return (_search(source) for source in sources if source.is_search and len(source.runs))
+
+
+def _search(source: Source) -> Section:
     text = [
         "These runs differ in their settings, so they are not pooled as seeds. "
-        f"Of {source.runs.measured.sum()} with results, {source.runs.kept.sum()} are kept."
+        f"{len(source.measured)} runs have results, and the game's filter on message length keeps "
+        f"{source.runs.kept.sum()} of them.",
+        *_followers(source),
     ]
     accuracies = [(split, "accuracy") for split in source.splits if split not in SEEN_SPLITS]
     pairings = {
         listener: [("train", f"{prefix}concatenability_speaker"), *accuracies]
         for prefix in PREFIXES.values()
-        if source.scores(*(listener := ("train", f"{prefix}concatenability_listener"))).count()
+        if source.values(*(listener := ("train", f"{prefix}concatenability_listener"))).count()
     }
     shown = [("validation", "length"), ("validation", "accuracy"), *accuracies]
     for listener, (speaker, *_) in list(pairings.items())[:1]:
         shown += [listener, speaker]
-    plots, tables = [], [_runs(source, shown), *_by_setting(source)]
+    plots, tables = [], [_runs(source, shown)]
+    if is_grid(source) and len(source.measured):
+        tables.append(_grid_table(source))
+        plots += [_heat_map(source)] if source.searched else []
     if pairings:
         text.append(CONCATENABILITY)
         plots.append(_scatter(source, pairings))
@@ -55,39 +65,39 @@ def search(source: Source) -> Section | None:
     return Section(f"Search: {source.name}", text, plots, tables)
 
 
-def _title(measure: Measure) -> str:
-    split, metric = measure
+def _title(outcome: Outcome) -> str:
+    split, metric = outcome
     return heading(metric) if split == "train" else f"{split} {metric}"
 
 
-def _kept_scores(source: Source, measure: Measure) -> pd.Series:
-    return source.scores(*measure).reindex(source.runs.index[source.runs.kept])
-
-
-def _varied(source: Source) -> pd.DataFrame:
-    return source.settings.loc[:, source.settings.nunique() > 1]
+def _kept_values(source: Source, outcome: Outcome) -> pd.Series:
+    return source.values(*outcome).reindex(source.runs.index[source.runs.kept])
 
 
 def _scatter(source: Source, pairings: Pairings) -> Plot:
-    figure, grid = panels(len(pairings), max(map(len, pairings.values())))
+    figure, grid = panels(len(pairings), max(map(len, pairings.values())), sharex="row")
     kept = source.runs.kept[source.runs.measured]
     groups = {name: runs for name, runs in zip(_DOTS, (kept, ~kept), strict=True) if runs.any()}
     for row, (listener, others) in zip(grid, pairings.items(), strict=True):
         for axes, other in zip(row, others, strict=True):
-            x, y = source.scores(*listener), source.scores(*other)
+            x, y = source.values(*listener), source.values(*other)
             for name, runs in groups.items():
                 axes.plot(x[runs], y[runs], **_DOTS[name])
             axes.set(xlabel=_title(listener), ylabel=_title(other))
             axes.locator_params(axis="x", nbins=4)
-    add_legend(figure, {name: Line2D([], [], **_DOTS[name]) for name in groups})
+        for axes in row[2:]:  # the accuracies, which come after Cˢ
+            axes.sharey(row[1])
+        row[-1].autoscale_view()
+    if not kept.all():
+        add_legend(figure, {name: Line2D([], [], **_DOTS[name]) for name in groups})
     caption = "Cᴸ on the training split against Cˢ and against generalisation, a dot for each run."
-    return finished_plot(f"search-{source.stem}", caption, figure)
+    return Plot(f"search-{source.stem}", caption, finished(figure))
 
 
 def _ranges(source: Source, pairings: Pairings) -> Table:
-    measures = [each for listener, others in pairings.items() for each in (listener, others[0])]
-    scores = pd.DataFrame({measure[1]: _kept_scores(source, measure) for measure in measures})
-    tidy = scores.agg(["count", "min", "median", "max"]).T.astype({"count": int})
+    outcomes = [each for listener, others in pairings.items() for each in (listener, others[0])]
+    values = pd.DataFrame({outcome[1]: _kept_values(source, outcome) for outcome in outcomes})
+    tidy = values.agg(["count", "min", "median", "max"]).T.astype({"count": int})
     tidy = tidy.rename(columns={"count": "runs"}).rename_axis("metric").reset_index()
     shown = tidy.assign(metric=tidy.metric.map(heading))
     tidy.insert(0, "name", source.name)
@@ -100,7 +110,7 @@ def _correlations(source: Source, pairings: Pairings) -> Table:
     for listener, others in pairings.items():
         rows = []
         for other in others:
-            rho = spearman_interval(_kept_scores(source, listener), _kept_scores(source, other))
+            rho = spearman_interval(_kept_values(source, listener), _kept_values(source, other))
             records.append([source.name, listener[1], *other, *rho])
             rows.append([_title(listener), _title(other), str(rho.size), interval_cell(rho)])
         blocks.append(rows)
@@ -114,37 +124,36 @@ def _correlations(source: Source, pairings: Pairings) -> Table:
     return Table(f"search-correlations-{source.stem}", caption, tidy, header, blocks)
 
 
-def _runs(source: Source, measures: list[Measure]) -> Table:
-    standing, varied = source.runs[["seed", "status", "epoch", "kept"]], _varied(source)
-    scores = pd.DataFrame({"_".join(each): source.scores(*each) for each in measures})
-    tidy = pd.concat([standing, scores, varied], axis=1).rename_axis("run").reset_index()
-    shown = tidy.assign(**{name: tidy[name].map(_brief) for name in varied})
-    shown = shown.rename(columns={"_".join(each): _title(each) for each in measures})
+def _runs(source: Source, outcomes: list[Outcome]) -> Table:
+    standing, varied = source.runs[["seed", "status", "epoch", "kept"]], source.varied
+    values = pd.DataFrame({"_".join(each): source.values(*each) for each in outcomes})
+    tidy = pd.concat([standing, values, varied], axis=1).rename_axis("run").reset_index()
+    shown = tidy.assign(**brief_settings(source).reset_index(drop=True))
+    shown = shown.rename(columns={"_".join(each): _title(each) for each in outcomes})
     tidy.insert(0, "name", source.name)
-    caption = "Each run, with the settings that vary. A blank value is undefined or missing."
+    caption = "Each run, with every setting that varies. A blank value is undefined or missing."
     return plain_table(f"search-runs-{source.stem}", caption, tidy, shown)
 
 
-def _by_setting(source: Source) -> list[Table]:
-    """Means over seeds, if every combination of settings has several, as in a grid."""
-    varied = _varied(source)
-    points = pd.Series(
-        {
-            run: ", ".join(f"{name} = {value}" for name, value in row.items()) or source.name
-            for run, row in varied.iterrows()
-        }
-    )
-    values = source.summary[source.summary.metric == "accuracy"]
-    if points.value_counts().min() < 2 or values.empty:
-        return []
+def _followers(source: Source) -> Iterator[str]:
+    if followers := [name for name in source.varied if name not in source.searched]:
+        yield (
+            "These settings were not searched, but they differ between runs, because their "
+            f"defaults depend on the searched ones: {', '.join(followers)}. A difference in the "
+            "results may be due to them."
+        )
+
+
+def _grid_table(source: Source) -> Table:
     caption = "Accuracy for each combination of settings, over its seeds, whether kept or not."
-    values = values.assign(name=values.run.map(points))
-    return [comparison_table(f"search-grid-{source.stem}", caption, values, ["name"], "split")]
+    values = stored_values(conditions_of([source]), ["accuracy"])
+    return means_table(f"search-grid-{source.stem}", caption, values, ["name"], "split")
 
 
-def _brief(setting: str) -> str:
-    """A value drawn from a range, without all its digits."""
-    try:
-        return setting if setting.isdigit() else f"{float(setting):.3g}"
-    except ValueError:
-        return setting
+def _heat_map(source: Source) -> Plot:
+    caption = (
+        "Accuracy for each combination of settings, as the mean over its seeds. A cell gives its "
+        "number of seeds, n, if it has fewer than another."
+    )
+    splits = [split for split in source.splits if split != "train"]
+    return Plot(f"search-grid-{source.stem}", caption, grid_figure(source, "accuracy", splits))

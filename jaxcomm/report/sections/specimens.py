@@ -1,20 +1,23 @@
 """The runs whose messages are shown one by one. Symbols mean nothing across runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Int
 
+from jaxcomm.metrics.coding import code_meanings
 from jaxcomm.metrics.parts import part_size_of
+from jaxcomm.report.conditions import brief_settings, described
 from jaxcomm.report.content import number
-from jaxcomm.report.sources import Source, read_transcript
-from jaxcomm.store.folder import RunFolder
+from jaxcomm.report.sources import RunArrays, Source
 
 CHOICE = (
-    "Each run has a language of its own. Shown are the seeds, or a search's kept runs, with the "
-    "lowest and the highest Cᴸ on the training split. Where there is no Cᴸ, it is the first."
+    "Each run has a language of its own, so symbols cannot be averaged over runs. Two runs are "
+    "shown: those with the lowest and the highest Cᴸ on the training split. In a search, they are "
+    "chosen among the kept runs. If the game has no Cᴸ, the first run is shown."
 )
+_LONGEST_SETTINGS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,23 +31,40 @@ class Specimen:
     part_size: int
 
 
-Specimens = Sequence[tuple[Source, Sequence[Specimen]]]
+def all_specimens(sources: Sequence[Source]) -> Iterator[tuple[Source, list[Specimen]]]:
+    return ((source, found) for source in sources if (found := read_specimens(source)))
 
 
-def read_specimens(source: Source, splits: Sequence[str] = ("train",)) -> list[Specimen]:
+def read_specimens(source: Source, also: Sequence[str] = ()) -> list[Specimen]:
+    """The chosen runs' training games, and their games in those of `also` that have the same form.
+
+    There are none if the meanings are real-valued, since those have no values to list.
+    """
     kept = source.runs.index[source.runs.kept]
-    scores = source.scores("train", "concatenability_listener").reindex(kept).dropna()
-    chosen = list(dict.fromkeys([scores.idxmin(), scores.idxmax()]) if len(scores) else kept[:1])
-    specimens = {}
-    for folder, members in source.runs.loc[chosen].groupby("folder", sort=False):
-        assert isinstance(folder, RunFolder)
-        transcripts = [read_transcript(folder, split) for split in splits]
-        for run, index in members["index"].items():
-            title = source.run_label(run) + (f", Cᴸ = {number(scores[run])}" if len(scores) else "")
-            meanings, messages = (
-                np.concatenate([transcript[name][index] for transcript in transcripts])
-                for name in ("meanings", "messages")
-            )
-            size = part_size_of(transcripts[0])
-            specimens[run] = Specimen(run, title, meanings, messages, size)
-    return [specimens[run] for run in chosen]
+    ranked = source.values("train", "concatenability_listener").reindex(kept).dropna()
+    chosen = list(dict.fromkeys([ranked.idxmin(), ranked.idxmax()]) if len(ranked) else kept[:1])
+    splits = [dict(source.transcripts(split, chosen)) for split in dict.fromkeys(["train", *also])]
+    specimens = []
+    for run in chosen:
+        alike = [each[run] for each in splits if _form(each[run]) == _form(splits[0][run])]
+        meanings, messages = (
+            np.concatenate([arrays[name] for arrays in alike]) for name in ("meanings", "messages")
+        )
+        if code_meanings(meanings).real_valued:
+            return []
+        title = _name(source, run) + (f", Cᴸ = {number(ranked[run])}" if len(ranked) else "")
+        whole = meanings.astype(int).reshape(len(meanings), -1)
+        specimens.append(Specimen(run, title, whole, messages, part_size_of(alike[0])))
+    return specimens
+
+
+def _form(arrays: RunArrays) -> tuple:
+    return arrays["meanings"].shape[1:], arrays["messages"].shape[1:]
+
+
+def _name(source: Source, run: int) -> str:
+    """A search's run goes by its settings, unless they are too many for a title."""
+    settings = described(brief_settings(source).loc[run, source.searched])
+    if 0 < len(settings) <= _LONGEST_SETTINGS:
+        return f"{settings}, seed {source.runs.seed[run]}"
+    return source.run_label(run)

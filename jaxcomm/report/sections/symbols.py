@@ -1,27 +1,34 @@
 """Which symbols go with which values of which attributes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
-from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from jaxcomm import metrics
 from jaxcomm.metrics.coding import UNSPECIFIED, code_messages
+from jaxcomm.metrics.information import any_repeat
 from jaxcomm.report.content import Plot, Section, Table, cell_text
-from jaxcomm.report.figures import MOST_WIDTH, finished_plot
-from jaxcomm.report.sections.specimens import CHOICE, Specimen, Specimens
+from jaxcomm.report.figures import (
+    FONT_SIZE,
+    SMALL_FONT_SIZE,
+    WIDTHS,
+    blank_figure,
+    finished,
+    wrapped,
+)
+from jaxcomm.report.sections.specimens import CHOICE, Specimen, all_specimens
 from jaxcomm.report.sources import Source
 
 MOST_SYMBOLS = 40
-_MOST_VALUE_TICKS, _MOST_ATTRIBUTE_TICKS = 64, 27
+_MOST_VALUE_TICKS, _MOST_ATTRIBUTE_TICKS = 48, 27
+_MOST_VALUES_IN_A_COLUMN = 16
 
 
-def symbols_and_attributes(specimens: Specimens) -> Section:
+def symbols_and_attributes(sources: Sequence[Source]) -> Iterator[Section]:
     text = (
         "The colour is the share of the training games with that value whose message holds the "
         "symbol. A dot marks the lexicon: the symbol whose presence has the highest NMI with the "
@@ -29,13 +36,15 @@ def symbols_and_attributes(specimens: Specimens) -> Section:
         f"At most the {MOST_SYMBOLS} most used symbols are drawn."
     )
     plots, tables = [], []
-    for source, own in specimens:
+    for source, specimens in all_specimens(sources):
+        # As with whole meanings, a value that occurs only once has no NMI worth the name.
+        own = [each for each in specimens if any(map(any_repeat, each.meanings.T))]
         shares = {each: found for each in own if (found := symbol_shares(each)).size}
-        lexicons = {each: metrics.lexicon(each.meanings, each.messages) for each in shares}
+        lexicons = {each: metrics.lexicon(each.meanings, each.messages, eos=0) for each in shares}
         if shares:
             plots.append(_heat_maps(source, shares, lexicons))
             tables.append(_lexicon(source, lexicons))
-    return Section("Symbols and attributes", [CHOICE, text], plots, tables)
+    yield Section("Symbols and attributes", [CHOICE, text], plots, tables)
 
 
 def symbol_shares(specimen: Specimen) -> pd.DataFrame:
@@ -56,18 +65,20 @@ def symbol_shares(specimen: Specimen) -> pd.DataFrame:
 def _heat_maps(
     source: Source, shares: dict[Specimen, pd.DataFrame], lexicons: dict[Specimen, pd.DataFrame]
 ) -> Plot:
-    heights = [0.14 * len(each) + 0.5 for each in shares.values()]
-    width = float(
-        np.clip(0.2 * max(each.shape[1] for each in shares.values()) + 2, 5.5, MOST_WIDTH)
+    heights = [0.11 * len(each) + 0.3 for each in shares.values()]
+    narrow = max(each.shape[1] for each in shares.values()) <= _MOST_VALUES_IN_A_COLUMN
+    figure = blank_figure(
+        WIDTHS["column" if narrow else "page"], sum(heights) + 0.8 * len(heights) + 0.5
     )
-    height = sum(heights) + 0.8 * len(heights) + 0.2
-    figure = Figure((width, height), layout=ConstrainedLayoutEngine(h_pad=0.1))
     column = figure.subplots(len(shares), squeeze=False, height_ratios=heights)[:, 0]
     for axes, specimen in zip(column, shares, strict=True):
         image = _heat_map(axes, shares[specimen], lexicons[specimen])
-        axes.set_title(specimen.title, fontsize=10)
-    figure.colorbar(image, ax=column, label="share of games", shrink=0.8, aspect=30, pad=0.02)
-    return finished_plot(f"symbols-{source.stem}", f"{source.name}: symbols by value.", figure)
+        axes.set_title("\n".join(wrapped(specimen.title, 42 if narrow else 100)))
+    bar = figure.colorbar(
+        image, ax=column, label="share of games", location="bottom", aspect=40, pad=0.02
+    )
+    bar.ax.tick_params(labelsize=SMALL_FONT_SIZE)
+    return Plot(f"symbols-{source.stem}", f"{source.name}: symbols by value.", finished(figure))
 
 
 def _heat_map(axes: Axes, shares: pd.DataFrame, lexicon: pd.DataFrame) -> AxesImage:
@@ -76,7 +87,7 @@ def _heat_map(axes: Axes, shares: pd.DataFrame, lexicon: pd.DataFrame) -> AxesIm
     )
     columns = shares.columns.get_indexer(pd.MultiIndex.from_frame(lexicon[["attribute", "value"]]))
     rows = shares.index.get_indexer(lexicon.symbol)
-    size = 12 if shares.shape[1] <= _MOST_VALUE_TICKS else 4
+    size = 8 if shares.shape[1] <= _MOST_VALUE_TICKS else 4
     axes.scatter(columns[rows >= 0], rows[rows >= 0], s=size, color="#E69F00", linewidths=0)
     axes.set_yticks(range(len(shares)), shares.index)
     axes.set_ylabel("symbol")
@@ -92,8 +103,10 @@ def _heat_map(axes: Axes, shares: pd.DataFrame, lexicon: pd.DataFrame) -> AxesIm
     centres = starts + (counts - 1) / 2
     axes.xaxis.remove_overlapping_locs = False
     axes.set_xticks(centres[::every], attributes[::every], minor=True)
-    axes.tick_params(labelsize=8, length=2)
-    axes.tick_params(axis="x", which="minor", length=0, pad=17 if by_value else 4, labelsize=10)
+    axes.tick_params(labelsize=SMALL_FONT_SIZE - 1, length=2)
+    axes.tick_params(
+        axis="x", which="minor", length=0, pad=14 if by_value else 4, labelsize=FONT_SIZE
+    )
     axes.set_xlabel(
         "values, grouped by attribute" if by_value else "attribute, with its values in order"
     )
