@@ -5,6 +5,7 @@ import pickle
 import sys
 import zipfile
 from collections import OrderedDict
+from dataclasses import dataclass
 from types import ModuleType
 from unittest import mock
 
@@ -13,6 +14,18 @@ import numpy as np
 
 class Storage(list):
     """What the pickle holds in place of a tensor's bytes."""
+
+
+@dataclass
+class Raw:
+    """An array that is stored as NumPy's own, and not as a tensor."""
+
+    array: np.ndarray
+
+
+@dataclass
+class Parameter:
+    array: np.ndarray
 
 
 def write_egg_log(path, offset=0, **fields):
@@ -26,6 +39,7 @@ def write_egg_log(path, offset=0, **fields):
 
     interaction = named("egg.core.interaction", "Interaction")
     rebuild = named("torch._utils", "_rebuild_tensor_v2")
+    parameter = named("torch._utils", "_rebuild_parameter")
     kinds = {"f": named("torch", "FloatStorage"), "i": named("torch", "LongStorage")}
 
     stream, storages = io.BytesIO(), []
@@ -35,6 +49,10 @@ def write_egg_log(path, offset=0, **fields):
             return tuple(value) if isinstance(value, Storage) else None
 
         def reducer_override(self, value):
+            if isinstance(value, Raw):
+                return value.array.__reduce__()
+            if isinstance(value, Parameter):
+                return parameter, (value.array, True, OrderedDict())
             if not isinstance(value, np.ndarray):
                 return NotImplemented
             # Column-major, so that a reader which ignored strides would get it wrong.

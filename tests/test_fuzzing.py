@@ -6,6 +6,7 @@ import tarfile
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 from egg_logs import write_egg_log
 from hypothesis import given, settings
@@ -19,6 +20,7 @@ from jaxcomm.jobs.space import random_point, read_space
 
 MEANINGS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 MESSAGES = np.array([[1, 3, 0], [1, 4, 0], [2, 3, 0], [2, 0, 0]])
+TABLE = pd.DataFrame({"meaning": MEANINGS.tolist(), "message": MESSAGES.tolist()})
 TRICKY = [*"\"'[]{}(),;|\t\n\r =-.0\0é²", "nan", "inf", "1e999", "-1", "null", "true", "9" * 30]
 PIECES = st.binary(max_size=4) | st.sampled_from(TRICKY).map(str.encode)
 EDITS = st.lists(
@@ -59,6 +61,15 @@ FILES = {
         text('{"meaning": [0, 1], "message": [3, 0]}\n{"meaning": [1, 2], "message": [2]}\n'),
         measured,
     ),
+    "a.json": (lambda path: TABLE.to_json(path), measured),
+    "b.json": (lambda path: TABLE.to_json(path, orient="records"), measured),
+    "a.csv.gz": (
+        lambda path: TABLE.to_csv(path, compression={"method": "gzip", "mtime": 0}),
+        measured,
+    ),
+    "a.parquet": (TABLE.to_parquet, measured),
+    "a.xlsx": (TABLE.to_excel, measured),
+    "a.npy": (lambda path: np.save(path, MESSAGES), measured),
     "a.npz": (lambda path: np.savez(path, meanings=MEANINGS, messages=MESSAGES), measured),
     "a.pt": (lambda path: write_egg_log(path, sender_input=MEANINGS, message=MESSAGES), measured),
     "items.npz": (

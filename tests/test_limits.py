@@ -1,5 +1,6 @@
 """Input past a stated limit is refused before it takes memory or time."""
 
+import gzip
 import json
 import struct
 import sys
@@ -36,6 +37,9 @@ REFUSALS = {
     "train reconstruction --data large.tar": "up to 1 GiB",
     "train concept --features large.npz": "up to 8 GiB",
     "metrics large.txt": "up to 1 GiB",
+    "metrics large.json": "up to 0.25 GiB",
+    "metrics packed.json.gz": "up to 0.25 GiB",
+    "metrics tall.txt.gz": "50,000,000 lines",
     "metrics large.npz": "up to 8 GiB",
     "metrics boastful.npz --meanings none": "damaged",
     "train concept --features boastful.npz": "damaged",
@@ -48,6 +52,9 @@ def write_inputs(folder):
     with (folder / "large.txt").open("wb") as sparse:
         sparse.write(b"1 2 3\n" * 200)
         sparse.truncate(3 * 2**30)
+    (folder / "large.json").symlink_to("large.txt")
+    (folder / "packed.json.gz").write_bytes(gzip.compress(b" " * 2**20) * 300)
+    (folder / "tall.txt.gz").write_bytes(gzip.compress(b"1\n" * 10**6) * 51)
     member = tarfile.TarInfo("roles.tsv")
     member.size = 3 * 2**30
     (folder / "large.tar").write_bytes(member.tobuf() + bytes(2048))

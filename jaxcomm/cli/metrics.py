@@ -2,25 +2,32 @@
 
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from threading import Timer
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import tyro
 from rich import box
 from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
 from jaxcomm import corpora
 from jaxcomm.cli.arguments import parse_flags
 from jaxcomm.corpora.cells import token
-from jaxcomm.corpora.corpus import AUTO, Symbols
-from jaxcomm.errors import InputError
+from jaxcomm.corpora.choices import AUTO
+from jaxcomm.errors import InputError, require
+from jaxcomm.metrics import Measurement
 from jaxcomm.metrics.distances import DistanceName
 from jaxcomm.metrics.run_axis import PerRun
 from jaxcomm.metrics.topography import EXACT_ROWS
+
+QUIET_SECONDS = 3.0  # work that ends sooner shows no progress
 
 Columns = Annotated[tuple[str, ...], tyro.conf.arg(metavar="COLUMN ...")]
 
@@ -30,78 +37,166 @@ class MetricsFlags:
     """Measure the messages in a run folder or a file."""
 
     file: tyro.conf.Positional[Path]
-    """A run folder, EGG interaction log, .npz, CSV, TSV, JSON Lines, or a message a line."""
+    """A run folder, an EGG log, .npy or .npz arrays, a table (CSV, TSV, JSON, JSON Lines, Parquet
+    or .xlsx), or text with a message on each line."""
     messages: Columns = ()
-    """The column, key or array of the messages; or several columns, a position each."""
+    """The column or array that holds the messages. Several columns hold one position each."""
     meanings: Columns = ()
-    """The columns of the meanings, or none."""
+    """The columns that hold the meanings, or none."""
     context: Columns = ()
-    """A column to break NMI down by, or none."""
+    """A column whose values each get an NMI of their own, or none."""
     fixed: Columns = ()
-    """Columns of 0 or 1 for each attribute: 0 where the meaning leaves it open."""
+    """Columns with a 0 or 1 for each attribute. A 0 means that the attribute is not specified."""
+    by: Columns = ()
+    """Measure each group of rows apart. A group's rows have the same values in these columns."""
+    where: Annotated[tuple[str, ...], tyro.conf.arg(metavar="COLUMN=VALUE ...")] = ()
+    """Keep only the rows with these values. Name a column twice to accept either value."""
     one_hot: Annotated[str, tyro.conf.arg(metavar="VALUES|none")] = AUTO
     """The number of values of each one-hot attribute, or none to read each bit as an attribute."""
     eos: Annotated[str, tyro.conf.arg(metavar="SYMBOL|none")] = AUTO
     """The symbol that ends a message, or none."""
-    symbols: Symbols | None = None
+    symbols: Literal["letters", "words"] | None = None
     """Whether each letter or each word of a text is a symbol."""
+    comma: Literal["decimal", "separator"] | None = None
+    """Whether a meaning such as 0,5 is one decimal number or two attributes."""
     header: bool = True
-    """Without a header, a table's columns are called 1, 2 and so on."""
+    """Whether a table's first row names its columns. If not, they are called 1, 2 and so on."""
     split: str | None = None
-    """The split of a run folder; test unless given."""
+    """Which split of a run folder to measure. The default is test."""
     distance: DistanceName | None = None
-    """Topsim's meaning distance: a run folder's own, and otherwise hamming."""
+    """How topsim compares meanings. The default is a run folder's own distance, and otherwise
+    hamming. Real-valued meanings have no default."""
     normalise: bool = False
     """Divide each edit distance by the two messages' mean length."""
     exact_rows: int = EXACT_ROWS
-    """Past this many distinct rows, topsim is a sample."""
+    """With more distinct rows than this, topsim is estimated from a sample."""
     permutations: int = 0
-    """Compare topsim with this many shuffles of the meanings."""
+    """Compare topsim with its value after this many shuffles of the meanings."""
     seed: int = 0
     """The seed of samples and shuffles."""
     json: bool = False
-    """Print one JSON object, keyed by metric name."""
+    """Print a JSON object of the metrics, or with --by a list with an object for each group."""
 
 
 def main(argv: list[str]) -> int:
-    options = parse_flags(MetricsFlags, "metrics", argv)
-    corpus = corpora.read(
-        options.file,
-        messages=options.messages or None,
-        meanings=_columns(options.meanings),
-        context=_columns(options.context),
-        fixed=options.fixed or None,
-        one_hot=_value(options.one_hot),
-        eos=_value(options.eos),
-        symbols=options.symbols,
-        header=options.header,
-        split=options.split,
-    )
-    distance = options.distance or corpus.distance
-    try:
-        result = corpus.measure(
-            distance=distance,
-            normalise=options.normalise,
-            exact_rows=options.exact_rows,
-            permutations=options.permutations,
-            seed=options.seed,
-        )
-    except InputError as error:
-        raise InputError(f"{options.file}: {error}") from None
+    flags = parse_flags(MetricsFlags, "metrics", argv)
+    with _progress() as progress:
+        task = progress.add_task("Reading the file", total=None)
+        corpus = _read(flags)
+        groups, results = corpus.groups(), []
+        for done, (_, group) in enumerate(groups):
+            progress.update(task, description="Measuring")
+            if flags.by:
+                progress.update(task, completed=done, total=len(groups))
+            results.append(_measure(group, flags))
 
-    notes = list(result.notes)
-    if "topsim" in result.values:
-        edits = "normalised" if options.normalise else "plain"
+    labels = [label for label, _ in groups]
+    notes = [*corpus.notes, *_group_notes(labels, results)] if flags.by else [*results[0].notes]
+    if "topsim" in results[0].values:
+        distance = flags.distance or corpus.distance or "hamming"
+        edits = "normalised" if flags.normalise else "plain"
         notes.append(f"topsim compares {distance} distance with {edits} edit distance")
     for note in notes:
         print(f"note: {note}", file=sys.stderr)
-    if options.json:
+
+    if flags.json:
         runs = {} if corpus.runs is None else corpus.runs[["seed", "status"]].to_dict("list")
-        values = {name: _jsonable(value) for name, value in result.values.items()}
-        print(json.dumps(runs | values))
+        objects = list(map(_object, labels, results))
+        print(json.dumps(objects if flags.by else runs | objects[0]))
     else:
-        Console().print(_table(result.values))
+        console = Console()
+        for label, result in zip(labels, results, strict=True):
+            if label:
+                console.print(Text(_group_name(label), "bold"))
+            console.print(_table(result.values))
     return 0
+
+
+def _read(flags: MetricsFlags) -> corpora.Corpus:
+    where: dict[str, list[str]] = {}
+    for condition in flags.where:
+        name, equals, value = condition.partition("=")
+        require(name and equals, f"--where takes COLUMN=VALUE, as in phase=test, not {condition!r}")
+        where.setdefault(name, []).append(value.strip())
+    return corpora.read(
+        flags.file,
+        messages=flags.messages or None,
+        meanings=_columns(flags.meanings),
+        context=_columns(flags.context),
+        fixed=flags.fixed or None,
+        by=flags.by or None,
+        where=where or None,
+        one_hot=_value(flags.one_hot),
+        eos=_value(flags.eos),
+        symbols=flags.symbols,
+        comma=flags.comma,
+        header=flags.header,
+        split=flags.split,
+    )
+
+
+def _measure(corpus: corpora.Corpus, flags: MetricsFlags) -> Measurement:
+    distance, meanings = flags.distance or corpus.distance, corpus.meanings
+    try:
+        require(
+            distance or meanings is None or meanings.dtype.kind != "f" or not (meanings % 1).any(),
+            "the meanings are real numbers: pass --distance euclidean or --distance cosine, or "
+            "--distance hamming if each distinct number is a category",
+        )
+        return corpus.measure(
+            distance=distance,
+            normalise=flags.normalise,
+            exact_rows=flags.exact_rows,
+            permutations=flags.permutations,
+            seed=flags.seed,
+        )
+    except InputError as error:
+        raise InputError(f"{flags.file}: {error}") from None
+
+
+@contextmanager
+def _progress() -> Iterator[Progress]:
+    """A bar on standard error that appears once the work has taken a while."""
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
+    progress = Progress(*columns, console=console, transient=True)
+
+    def show() -> None:
+        if console.is_terminal:
+            progress.start()
+        else:  # a log file cannot redraw a bar
+            console.print(f"{progress.tasks[0].description if progress.tasks else 'Working'}...")
+
+    timer = Timer(QUIET_SECONDS, show)
+    timer.start()
+    try:
+        yield progress
+    finally:
+        timer.cancel()
+        timer.join()
+        progress.live.stop()
+
+
+def _group_name(label: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in label.items())
+
+
+def _group_notes(labels: list[dict[str, Any]], results: list[Measurement]) -> Iterator[str]:
+    """Each distinct note once, with the groups that it is about."""
+    noted: dict[str, list[str]] = {}
+    for label, result in zip(labels, results, strict=True):
+        for note in result.notes:
+            noted.setdefault(note, []).append(_group_name(label))
+    for note, names in noted.items():
+        others = f" and {len(names) - 3:,} other groups" * (len(names) > 3)
+        about = "every group" if len(names) == len(labels) else "; ".join(names[:3]) + others
+        yield f"{about}: {note}"
+
+
+def _object(label: dict[str, Any], result: Measurement) -> dict[str, object]:
+    """A group's values and its metrics. A column that has a metric's name gets the prefix by_."""
+    values = {name: _jsonable(value) for name, value in result.values.items()}
+    return {"by_" * (name in values) + name: value for name, value in label.items()} | values
 
 
 def _columns(names: tuple[str, ...]) -> tuple[str, ...] | None:

@@ -2,5 +2,6 @@
 
 from jaxcomm.corpora.corpus import Corpus
 from jaxcomm.corpora.formats import read
+from jaxcomm.corpora.table import from_table
 
-__all__ = ["Corpus", "read"]
+__all__ = ["Corpus", "from_table", "read"]

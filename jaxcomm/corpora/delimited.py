@@ -1,67 +1,78 @@
-"""CSV and TSV files, with any usual separator and with titles above the header."""
+"""Tables from text: CSV and TSV with titles above the header, or a message on each line."""
 
 import csv
-import io
 import re
+from array import array
 from collections.abc import Iterator
 from itertools import islice
+from typing import TextIO
 
-from jaxcomm.corpora.cells import Column
-from jaxcomm.corpora.columns import from_columns
-from jaxcomm.corpora.corpus import USUAL_NAMES, Choices, Corpus, fold, listing
+import numpy as np
+import pandas as pd
+
+from jaxcomm.corpora.choices import Choices, listing
+from jaxcomm.corpora.column import BLOCK_ROWS, refuse
 from jaxcomm.errors import InputError, require
 
 SEPARATORS = "\t;|,"  # the comma comes last because lists in cells have commas too
-HEADER_WITHIN = 20
-_DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
-
-Row = tuple[int, list[str]]
-"""A line number and its cells."""
+TEXT = "string[pyarrow]"
+# An arrow, a label such as "input:", or fields that are themselves lists, as in "1,2;3,4".
+_FIELDS = re.compile(r"\w.*(?:[-=]>|→).*\w|\w{3}(?:: |=)|\w[ ,]+\w+ ?[;|] ?\w|[;|] ?\w+[ ,]+\w")
 
 
-def read_table(text: str, choices: Choices) -> Corpus:
-    notes: list[str] = []
-    if choices.header:
-        separator, rows = _from_header(text, choices, notes)
-        (_, names), *rows = rows
-    else:
-        separator = _steady_separator(text)
-        rows = list(_rows(text, separator))
-        names = [str(number + 1) for number in range(len(rows[0][1]))]
-    require(rows, "it has a header and no rows")
-    names = [name.strip() for name in names]
-    if len(names) == 1:  # one column needs no quotes around its commas
-        rows = [(line, [separator.join(cells)]) for line, cells in rows]
-    for line, cells in rows:
-        if len(cells) < len(names) and not any(names[len(cells) :]):
-            cells += [""] * (len(names) - len(cells))
-        if len(cells) < len(names) or "".join(cells[len(names) :]).strip():
-            raise InputError(f"line {line} has {len(cells)} cells, and the table {len(names)}")
-        if cells == names and choices.header:
+def read_delimited(text: TextIO, top: list, choices: Choices, notes: list[str]) -> pd.DataFrame:
+    """A table of text, indexed by line. `top` holds the text's first lines."""
+    start, separator = _header(top, choices) if choices.header else (0, _steady_separator(top))
+    if any(line < start for line, _ in _first_rows(top, separator)):
+        notes.append(f"the header is on line {start}; what is above it is skipped")
+    # pandas fills out a row that was cut short, so the rows are checked before it reads them.
+    names, width, lines, skipped = list[str](), 0, array("I"), set()
+    for number, (line, cells) in enumerate(_rows(text, separator)):
+        if line < start or not "".join(cells).strip():
+            skipped.add(number)
+            continue
+        if not width:
+            width = len(cells)
+            names = cells if choices.header else [str(place + 1) for place in range(width)]
+        elif len(cells) != width > 1 and "".join(names[len(cells) :] + cells[width:]).strip():
+            raise InputError(f"line {line} has {len(cells)} cells, and the table {width}")
+        elif cells == names and choices.header:
             raise InputError(f"line {line} repeats the header")
+        lines.append(line)
+    text.seek(0)
+    if width == 1:  # one column needs no quotes around its commas
+        rows = (cells for n, (_, cells) in enumerate(_rows(text, separator)) if n not in skipped)
+        frame = _in_blocks(map(separator.join, rows)).to_frame()
+    else:
+        layout = {"sep": separator, "skiprows": skipped, "usecols": range(width)}
+        as_written = {"dtype": TEXT, "na_filter": False, "skip_blank_lines": False}
+        frame = pd.read_csv(text, header=None, skipinitialspace=True, **layout, **as_written)
+    frame = frame.set_axis(names, axis=1).set_axis(pd.Index(np.asarray(lines), name="line"))
+    return frame.iloc[int(choices.header) :]
 
-    def column(name: str) -> Column:
-        index = names.index(name)
-        found = Column(name, [cells[index] for _, cells in rows], [line for line, _ in rows])
-        if separator == ";" and name not in choices.pick("messages", names):
-            found.refuse(
-                (_DECIMAL_COMMA.fullmatch(cell.strip()) for cell in found.cells),
-                "could be one number or two: write a decimal point, or a list in brackets",
-            )
-        return found
 
-    return from_columns([name for name in names if name], column, choices, notes)
+def read_lines(text: TextIO, top: list[str], notes: list[str]) -> pd.DataFrame:
+    """A table whose one column holds the lines that are not blank."""
+    fields = [line for line in top if _FIELDS.search(line[:500]) and "[" not in line]
+    fix = "Put the messages in a column of a CSV file"
+    if 2 * len(fields) > len(top):
+        raise InputError(f"the lines hold more than a message, as in {fields[0][:60]!r}. {fix}")
+    lines = _in_blocks(map(str.strip, text)).rename("message")
+    lines = lines.set_axis(pd.RangeIndex(1, len(lines) + 1, name="line"))[lines.array != ""]
+    rules = lines.str.fullmatch(r"[-=*#_]{3,}").to_numpy(bool)
+    refuse(lines, rules, f"is a separator, so the lines are of different kinds. {fix}")
+    if blank := lines.index[-1] - lines.index[0] + 1 - len(lines):
+        notes.append(f"blank lines are skipped ({blank:,}); write an empty message as []")
+    return lines.to_frame()
 
 
-def find_header(text: str, choices: Choices) -> tuple[int, str] | None:
+def find_header(top: list[str], choices: Choices) -> tuple[int, str] | None:
     """The line and separator at which a cell names the messages."""
-    wanted = set(map(fold, choices.messages or USUAL_NAMES["messages"]))
-    top = {separator: _top(text, separator) for separator in SEPARATORS}
     found = [
-        (line, separator, _filled(cells))
-        for separator, rows in top.items()
-        for line, cells in rows
-        if wanted & set(map(fold, cells))
+        (line, separator, sum(bool(cell.strip()) for cell in cells))
+        for separator in SEPARATORS
+        for line, cells in _first_rows(top, separator)
+        if any(map(choices.names_messages, cells))
     ]
     # A lone "Messages" above a wider header is a title.
     wide = [(line, separator) for line, separator, width in found if width > 1]
@@ -69,52 +80,39 @@ def find_header(text: str, choices: Choices) -> tuple[int, str] | None:
     return min(wide or alone, key=lambda place: place[0], default=None)
 
 
-def _from_header(text: str, choices: Choices, notes: list[str]) -> tuple[str, list[Row]]:
-    header = find_header(text, choices)
-    if header is None:
-        rows = _top(text, _steady_separator(text))
-        names = max((cells for _, cells in rows), key=_filled)
-        wanted = f"is called {choices.messages[0]!r}" if choices.messages else "is called 'message'"
-        raise InputError(
-            f"none of the columns {listing(names)} {wanted}: name one with --messages, or "
-            "pass --no-header and column numbers"
-        )
-    start, separator = header
-    rows = list(_rows(text, separator))
-    if rows[0][0] < start:
-        notes.append(f"the header is on line {start}; what is above it is skipped")
-    return separator, [row for row in rows if row[0] >= start]
+def _header(top: list[str], choices: Choices) -> tuple[int, str]:
+    if header := find_header(top, choices):
+        return header
+    rows = _first_rows(top, separator := _steady_separator(top))
+    widest = max(rows, key=lambda row: sum(map(bool, row[1])))
+    other = ", or pass --no-header and column numbers if these are not names"
+    other += ", or --symbols words if tabs separate symbols" * (separator == "\t")
+    wanted = choices.messages[0] if choices.messages else "message"
+    problem = f"none of the columns {listing(widest[1])} is called {wanted!r}"
+    raise InputError(f"{problem}: name one with --messages{other * (widest is rows[0])}")
 
 
-def _steady_separator(text: str) -> str:
+def _steady_separator(top: list[str]) -> str:
     """The first separator that splits most of the top rows."""
-    for separator in SEPARATORS:
-        splits = [len(cells) > 1 for _, cells in _top(text, separator)]
-        if 2 * sum(splits) > len(splits):
-            return separator
-    return ","
+    splits = {each: [len(cells) > 1 for _, cells in _first_rows(top, each)] for each in SEPARATORS}
+    return next((each for each, split in splits.items() if 2 * sum(split) > len(split)), ",")
 
 
-def _filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+def _first_rows(top: list[str], separator: str) -> list[tuple[int, list[str]]]:
+    rows = (row for row in _rows(top, separator, strict=False) if "".join(row[1]).strip())
+    return list(islice(rows, 20))  # a header must be among these
 
 
-def _top(text: str, separator: str) -> list[Row]:
-    start = text[:100_000]
-    return list(islice(_rows(start, separator, strict=False), HEADER_WITHIN)) or [(1, [""])]
-
-
-def _rows(text: str, separator: str, strict: bool = True) -> Iterator[Row]:
-    """The rows that are not blank."""
-    reader = csv.reader(
-        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
-    )
+def _rows(text: TextIO | list[str], separator: str, strict: bool = True) -> Iterator[tuple]:
+    """Each row's line number and cells."""
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
     try:
-        for cells in reader:
-            if "".join(cells).strip():
-                yield reader.line_num, cells
+        yield from ((reader.line_num, cells) for cells in reader)
     except csv.Error as error:
-        problem = "a quote is never closed: is the file cut short?"
-        raise InputError(
-            f"line {reader.line_num}: {problem if 'end of data' in str(error) else error}"
-        ) from None
+        unclosed = "end of data" in str(error) and "a quote is never closed: is the file cut short?"
+        require(not strict, f"line {reader.line_num}: {unclosed or error}")
+
+
+def _in_blocks(texts: Iterator[str]) -> pd.Series:
+    blocks = iter(lambda: list(islice(texts, BLOCK_ROWS)), [])
+    return pd.concat(pd.Series(block, dtype=TEXT) for block in blocks)

@@ -1,16 +1,17 @@
 """EGG interaction logs, and the concepts and contexts behind those of a concept game."""
 
 from collections.abc import Callable
-from pathlib import PurePosixPath
-from types import SimpleNamespace
+from functools import partial
 from zipfile import ZipFile
 
 import numpy as np
 from jaxtyping import Int, Shaped
 
-from jaxcomm.corpora.corpus import AUTO, Choices, Corpus, assemble
-from jaxcomm.corpora.meanings import decode_one_hot, meaning_arrays
-from jaxcomm.corpora.torch_file import Tensor, read_tensor, unpickle
+from jaxcomm.archives.torch_file import logged_tensors, read_tensor
+from jaxcomm.corpora.choices import AUTO, TABLE_CHOICES, Choices
+from jaxcomm.corpora.corpus import Corpus
+from jaxcomm.corpora.endings import end_symbol
+from jaxcomm.corpora.meanings import decode_one_hot, joined, meaning_arrays
 from jaxcomm.errors import InputError, require
 from jaxcomm.metrics.coding import UNSPECIFIED
 from jaxcomm.metrics.run_axis import looks_one_hot
@@ -19,35 +20,33 @@ Array = Shaped[np.ndarray, "game ..."]
 
 
 def read_interaction(archive: ZipFile, pickle_name: str, choices: Choices) -> Corpus:
-    choices.refuse("an EGG log", "symbols", "header", "fixed")
-    with archive.open(pickle_name) as stream:
-        tensors = _tensors(unpickle(stream))
-    names = list(tensors)
+    choices.refuse("an EGG log", "symbols", "fixed", *TABLE_CHOICES)
+    tensors = logged_tensors(archive, pickle_name)
+    picked = partial(choices.pick, names=(names := list(tensors)))
 
     def load(name: str) -> Array:
-        array = read_tensor(archive, str(PurePosixPath(pickle_name).parent), tensors[name])
+        array = read_tensor(archive, pickle_name, tensors[name])
         require(array.ndim and len(array), f"its {name} holds no games")
         return array
 
-    def load_all(chosen: list[str]) -> Array:
-        arrays = [load(name) for name in chosen]
-        require(len(set(map(len, arrays))) == 1, f"{', '.join(chosen)} differ in their games")
-        return np.hstack([array.reshape(len(array), -1) for array in arrays])
+    def flat(name: str) -> Array:
+        return (array := load(name)).reshape(len(array), -1)
 
-    said = choices.pick("messages", names)
+    said = picked("messages")
     require(len(said) == 1, "the log holds no message: name one tensor with --messages")
     notes: list[str] = []
     messages = _symbols(load(said[0]))
     arrays = {"messages": messages}
     if choices.meanings:
-        stored = load_all(choices.pick("meanings", names))
-        arrays |= meaning_arrays(stored, choices.one_hot, notes)
+        arrays |= meaning_arrays(joined(flat, picked("meanings")), choices.one_hot, notes)
     elif choices.meanings is None and "sender_input" in tensors:
         arrays |= _from_sender_input(load, names, choices, notes)
+    elif choices.meanings is None:
+        notes.append(f"sender_input is no tensor; --meanings can name one of {', '.join(names)}")
     if "targets" in arrays:
         arrays["uncut_messages"] = messages
     if choices.context:
-        arrays["context"] = load_all(choices.pick("context", names)).squeeze()
+        arrays["context"] = joined(flat, picked("context")).squeeze()
 
     eos = choices.eos
     if eos == AUTO and messages.shape[1] == 1:
@@ -55,18 +54,10 @@ def read_interaction(archive: ZipFile, pickle_name: str, choices: Choices) -> Co
     elif eos == AUTO and not messages[:, -1].any():
         eos = 0
         notes.append("EGG appended a 0 to every message, so the first 0 ends it")
-    return assemble(arrays, eos, notes)
-
-
-def _tensors(log: object) -> dict[str, Tensor]:
-    """The log's tensors by name, with those in dictionaries as `aux.acc`."""
-    if not isinstance(log, SimpleNamespace):
-        raise InputError("it is a PyTorch file, but not an EGG interaction log")
-    fields = dict(vars(log))
-    for name, value in vars(log).items():
-        if isinstance(value, dict):
-            fields |= {f"{name}.{key}": item for key, item in value.items()}
-    return {str(name): value for name, value in fields.items() if isinstance(value, Tensor)}
+    elif eos == AUTO and messages.all() and (messages[:, -1] == 1).all():
+        arrays["messages"] = messages[:, :-1]  # the attribute-value game adds 1 to its appended 0
+        notes.append("the 1 that ends every message is dropped as EGG's EOS; --eos none keeps it")
+    return Corpus(arrays, end_symbol(arrays["messages"], eos, notes), tuple(notes))
 
 
 def _symbols(message: Array) -> Shaped[np.ndarray, "game position"]:

@@ -1,124 +1,85 @@
 """Telling which kind of file a path is, and handing it to that reader."""
 
-import io
-import unicodedata
-from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import get_args
+from typing import Any, TextIO
 
-from jaxcomm.archives import array_names, opened_archive
-from jaxcomm.corpora.arrays import read_npz, read_run
-from jaxcomm.corpora.corpus import AUTO, Choices, Corpus, OneHot, Symbols
-from jaxcomm.corpora.delimited import find_header, read_table
+import pandas as pd
+
+from jaxcomm import archives
+from jaxcomm.archives.table_files import opened_text, read_parquet
+from jaxcomm.archives.torch_file import pickle_name
+from jaxcomm.corpora.arrays import read_arrays, read_run
+from jaxcomm.corpora.choices import Choices
+from jaxcomm.corpora.corpus import Corpus
+from jaxcomm.corpora.delimited import find_header, read_delimited, read_lines
 from jaxcomm.corpora.egg import read_interaction
-from jaxcomm.corpora.lines import read_json_lines, read_text
-from jaxcomm.corpora.torch_file import pickle_name, unpickle
+from jaxcomm.corpora.records import read_json, read_json_lines
+from jaxcomm.corpora.table import from_table, read_table
 from jaxcomm.errors import InputError, require
-from jaxcomm.limits import require_readable_text
-from jaxcomm.metrics.coding import Symbol
 
-Names = str | Sequence[str] | None
-
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_FIRST_BYTES = 2**20
+TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".xlsx"}
 
 
-def read(
-    path: str | PathLike[str],
-    *,
-    messages: Names = None,
-    meanings: Names = None,
-    context: Names = None,
-    fixed: Names = None,
-    eos: Symbol | None = AUTO,
-    symbols: Symbols | None = None,
-    header: bool = True,
-    split: str | None = None,
-    one_hot: OneHot = AUTO,
-) -> Corpus:
-    """Read a run folder, an EGG log, .npz, CSV, TSV, JSON Lines, or text with a message a line.
+def read(path: str | PathLike[str], **choices: Any) -> Corpus:
+    """Read a run folder, an EGG log, NumPy arrays, a table, or text with a message a line.
 
-    `messages`, `meanings` and `context` name columns, keys or arrays; `meanings=()` says that
-    there are none. `fixed` names 0/1 flags for the attributes that a meaning specifies. `eos`
-    ends a message, or is None. `symbols` says whether text is read by "letters" or by "words".
-    Without a `header`, columns are called "1", "2" and so on. `split` is for run folders.
-    `one_hot` is the number of values of each one-hot attribute, or None to decode nothing.
+    Whatever is left out is taken from the file. If that is in doubt, an `InputError` asks for it.
 
-    Whatever is left out is taken from the file. If the file leaves it in doubt, an `InputError`
-    says what to pass.
+    Args:
+        messages, meanings, context: Names of columns or arrays. `meanings=()` says there are none.
+        fixed: Columns of 0 and 1 that say which attributes a meaning specifies.
+        where: The rows to keep, such as `{"phase": "test", "chain": [1, 2]}`.
+        by: The columns that divide the rows into `Corpus.groups()`.
+        eos: The symbol that ends a message, or None.
+        symbols: Whether the "letters" or the "words" of a text are its symbols.
+        comma: Whether the comma in a meaning such as 0,5 is "decimal" or a "separator".
+        one_hot: The number of values of each one-hot attribute, or None to decode nothing.
+        header: If False, the columns are called "1", "2" and so on.
+        split: Which split of a run folder to read.
     """
-    path = Path(path).expanduser()
-    require(symbols in (None, *get_args(Symbols)), f"symbols are letters or words, not {symbols!r}")
-    require(
-        one_hot in (AUTO, None) or (isinstance(one_hot, int) and one_hot > 1),
-        f"--one-hot takes a number of values from 2 up, or none, not {one_hot!r}",
-    )
-    choices = Choices(
-        _names(messages),
-        _names(meanings),
-        _names(context),
-        _names(fixed),
-        eos,
-        symbols,
-        header,
-        split,
-        one_hot,
-    )
+    path, chosen = Path(path).expanduser(), Choices(**choices)
     require(path.exists(), f"{path} does not exist")
     if path.is_dir():
-        return read_run(path, choices)
+        return read_run(path, chosen)
     require(path.is_file(), f"{path} is a pipe or a device: save it as a file first")
     try:
-        choices.refuse("a file, only to a run folder", "split")
-        return _read_file(path, choices)
+        chosen.refuse("a file, only to a run folder", "split")
+        return _read_file(path, chosen)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _names(names: Names) -> tuple[str, ...] | None:
-    if names is None:
-        return None
-    return (str(names),) if isinstance(names, str | int) else tuple(map(str, names))
-
-
 def _read_file(path: Path, choices: Choices) -> Corpus:
     with path.open("rb") as stream:
-        start = stream.read(_FIRST_BYTES)
+        start = stream.read(8)
     if start.startswith(b"\x80"):
-        if len(start) < _FIRST_BYTES:
-            unpickle(io.BytesIO(start))  # to name the first class that it would have run
-        raise InputError(
-            "it is a bare pickle, or from PyTorch before 1.6: save it again with torch.save"
-        )
+        raise InputError("it is a bare pickle, which is not loaded: save it with torch.save")
+    if start.startswith(b"\x93NUMPY"):
+        return read_arrays(["messages"], lambda _: archives.read_npy(path), choices)
+    if start.startswith(b"PAR1"):
+        return from_table(read_parquet(path), **vars(choices))
     if start.startswith(b"PK\x03\x04"):
-        return _read_archive(path, choices)
-
-    require_readable_text(path.stat().st_size)
-    unreadable = "it is not UTF-8 text, an .npz file or an EGG log; save text as UTF-8"
-    try:
-        # "ü" is one letter, whether it was stored as one character or as two.
-        text = unicodedata.normalize("NFC", path.read_text("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(unreadable) from None
-    require("\0" not in text, unreadable)
-    require(text.strip(' \t\n,;|"'), "it is empty")
-    suffix = path.suffix.lower()
-    if suffix in JSON_SUFFIXES or text.lstrip().startswith('{"'):
-        return read_json_lines(text, choices)
-    named = choices.messages or choices.meanings or not choices.header
-    if suffix in TABLE_SUFFIXES or named or find_header(text.lstrip().partition("\n")[0], choices):
-        return read_table(text, choices)
-    return read_text(text, choices)
+        with archives.opened_archive(path) as archive:
+            if name := pickle_name(archive):
+                return read_interaction(archive, name, choices)
+            if names := archives.array_names(archive):
+                return read_arrays(names, lambda name: archives.read_array(archive, name), choices)
+    notes: list[str] = []
+    with opened_text(path) as text:
+        frame = _read_text(text, {suffix.lower() for suffix in path.suffixes[-2:]}, choices, notes)
+    return read_table(frame, choices, notes)
 
 
-def _read_archive(path: Path, choices: Choices) -> Corpus:
-    with opened_archive(path) as archive:
-        if name := pickle_name(archive):
-            return read_interaction(archive, name, choices)
-        require(
-            array_names(archive),
-            "it is an archive, but not an .npz file or an EGG log; save a spreadsheet as CSV",
-        )
-        return read_npz(archive, choices)
+def _read_text(text: TextIO, suffixes: set, choices: Choices, notes: list[str]) -> pd.DataFrame:
+    top = text.readlines(100_000)
+    text.seek(0)
+    require(filled := [line.strip() for line in top if line.strip(' \t\n,;|"')], "it is empty")
+    if suffixes & {".json", ".jsonl", ".ndjson"} or filled[0].startswith('{"'):
+        choices.refuse("JSON", "header")
+        return read_json(text, choices) if ".json" in suffixes else read_json_lines(text)
+    named = choices.messages or choices.meanings or choices.by or not choices.header
+    tabs = not choices.symbols and any("\t" in line for line in filled)
+    if suffixes & TABLE_SUFFIXES or named or tabs or find_header(filled[:1], choices):
+        return read_delimited(text, top, choices, notes)
+    return read_lines(text, filled, notes)

@@ -1,9 +1,11 @@
 """Attributes from meanings as they were stored: as values, as one-hot vectors, or with flags."""
 
+from collections.abc import Callable
+
 import numpy as np
 from jaxtyping import Int, Shaped
 
-from jaxcomm.corpora.corpus import AUTO, OneHot
+from jaxcomm.corpora.choices import AUTO, OneHot, listing
 from jaxcomm.errors import require
 from jaxcomm.metrics.coding import UNSPECIFIED
 
@@ -19,12 +21,18 @@ def meaning_arrays(
     """`meanings` and, if they were decoded, the `one_hot` vectors that they came from."""
     # A flag for every column says that each column is an attribute.
     flagged = one_hot == AUTO and fixed is not None and fixed.shape == stored.shape
-    decoded = None if one_hot is None or flagged else _decode(_as_bits(stored), one_hot)
+    decoded = None if one_hot is None or flagged else _decode(stored, one_hot)
     if decoded is None:
         return {"meanings": _keep_fixed(stored, fixed)}
-    count = decoded.shape[-1]
-    notes.append(f"the meanings are read as {count} one-hot attribute{'s' * (count > 1)}; {_KEEP}")
+    notes.append(f"the meanings are read as one-hot attributes ({decoded.shape[-1]}); {_KEEP}")
     return {"meanings": _keep_fixed(decoded, fixed), "one_hot": stored}
+
+
+def joined(load: Callable[[str], np.ndarray], names: list[str]) -> Table:
+    """The attributes of several arrays, side by side."""
+    parts = [part[:, None] if part.ndim == 1 else part for part in map(load, names)]
+    require(len({part.shape[:-1] for part in parts}) == 1, f"{listing(names)} differ in length")
+    return np.concatenate(parts, axis=-1)
 
 
 def decode_one_hot(vectors: Table) -> Decoded | None:
@@ -34,9 +42,8 @@ def decode_one_hot(vectors: Table) -> Decoded | None:
     hot = vectors == 1
     counts = hot.sum(axis=-1)
     attributes, width = int(counts.flat[0]), vectors.shape[-1]
-    if not 0 < 2 * attributes <= width:
-        return None
-    if (counts != attributes).any() or np.count_nonzero(vectors) != counts.sum():
+    steady = (counts == attributes).all() and np.count_nonzero(vectors) == counts.sum()
+    if not steady or not 0 < 2 * attributes <= width:
         return None
     places = (np.flatnonzero(hot) % width).reshape(-1, attributes)
     lowest, highest = places.min(axis=0), places.max(axis=0)
@@ -48,14 +55,9 @@ def decode_one_hot(vectors: Table) -> Decoded | None:
     return (places - (starts if equal else lowest)).reshape(*counts.shape, attributes)
 
 
-def _as_bits(stored: Table) -> Table | None:
-    if stored.dtype.kind in "biuf":
-        return stored if ((stored == 0) | (stored == 1)).all() else None
-    true = stored == "True"  # as pandas writes dummy columns
-    return true if (true | (stored == "False")).all() else None
-
-
-def _decode(bits: Table | None, size: OneHot) -> Decoded | None:
+def _decode(stored: Table, size: OneHot) -> Decoded | None:
+    zero, one = ("False", "True") if stored.dtype.kind == "U" else (0, 1)
+    bits = stored == one if ((stored == zero) | (stored == one)).all() else None
     if isinstance(size, int):
         decoded = None if bits is None else _decode_blocks(bits, size)
         require(

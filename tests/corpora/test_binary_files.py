@@ -1,13 +1,15 @@
 """EGG logs, NumPy archives and run folders."""
 
+import argparse
 import json
 import pickle
+from collections import defaultdict
 from fractions import Fraction
 from functools import partial
 
 import numpy as np
 import pytest
-from egg_logs import write_egg_log
+from egg_logs import Parameter, Raw, write_egg_log
 
 from jaxcomm import corpora, metrics
 from jaxcomm.cli import main
@@ -50,6 +52,47 @@ def test_other_egg_logs(egg_log, refused):
     assert (single.messages.tolist(), single.eos, single.meanings) == ([[0], [2]], None, None)
     assert "--eos" in refused(egg_log(message=MESSAGES[:, ::-1]))
     assert "--meanings" in refused(egg_log(sender_input=np.ones((4, 2, 3)), message=MESSAGES))
+
+
+def test_fields_that_are_not_used_may_hold_arrays_and_parameters(egg_log):
+    aux = {
+        "array": Raw(np.arange(3.0)),
+        "objects": Raw(np.array([None, "a"])),
+        "scalar": np.float32(2),
+        "options": argparse.Namespace(seed=1),
+        "lists": defaultdict(list, a=[{1}]),
+        "weights": Parameter(MEANINGS + 5),
+    }
+    path = egg_log(sender_input=MEANINGS, message=MESSAGES, aux=aux)
+    assert (corpora.read(path).messages == MESSAGES).all()
+    assert (corpora.read(path, meanings="aux.weights").meanings == MEANINGS + 5).all()
+
+
+def test_a_numpy_function_in_a_log_is_not_run(egg_log, tmp_path):
+    class SavesFile:
+        def __reduce__(self):
+            return np.save, (str(tmp_path / "made.npy"), [1])
+
+    assert (corpora.read(egg_log(message=MESSAGES, aux=SavesFile())).messages == MESSAGES).all()
+    assert not (tmp_path / "made.npy").exists()
+
+
+def test_an_end_symbol_that_was_shifted_to_1_is_dropped(egg_log, measured):
+    path = egg_log(message=np.array([[1, 3, 1], [2, 1, 1], [1, 1, 1]]))
+    assert corpora.read(path).messages.tolist() == [[1, 3], [2, 1], [1, 1]]
+    assert (measured(path)["length"], measured(path, "--eos", "none")["length"]) == (2, 3)
+
+
+def test_npy(tmp_path, measured, refused):
+    def saved(array):
+        np.save(tmp_path / "a.npy", array)
+        return tmp_path / "a.npy"
+
+    assert measured(saved(MESSAGES))["length"] == 7 / 4
+    assert measured(saved(np.where(MESSAGES, MESSAGES, np.nan)))["length"] == 7 / 4
+    assert "goes on after a NaN" in refused(saved([[np.nan, 1]]))
+    assert "pickled" in refused(saved(np.array([[1], [1, 2]], object)))
+    assert "--by does not apply" in refused(saved(MESSAGES), "--by", "chain")
 
 
 def test_broken_egg_logs(egg_log, refused):

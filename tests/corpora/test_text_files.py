@@ -76,6 +76,17 @@ def test_the_same_corpus_however_it_is_saved(name, saved):
         ("a.jsonl", '[13, 6.0]\n[]\n["ab"]\n', {}, [(13, 6), (), ("ab",)]),
         ("a.csv", "message\n[1, 2]\n[3]\n", {}, [(1, 2), (3,)]),
         ("a.csv", "a,b\n13,6\n12,\n", {"messages": ["a", "b"]}, [(13, 6), (12,)]),
+        ("a.csv", "a,b\n1,NA\n0,2\n", {"messages": ["a", "b"], "eos": None}, [(1,), (0, 2)]),
+        ("a.txt", "1 2 nan\nNA\n", {}, [(1, 2), ()]),
+        ("a.jsonl", "[1.0, NaN]\n[2, null]\n", {}, [(1,), (2,)]),
+        ("a.txt", "ka\nnan\n", {"eos": None}, [("k", "a"), ("n", "a", "n")]),
+        ("a.txt", "ka\nNA\n", {"eos": "NA"}, [("k", "a"), ("NA",)]),
+        ("a.txt", "👨‍🌾🌽\n🇫🇮❄️\nn̪a\n", {}, [("👨‍🌾", "🌽"), ("🇫🇮", "❄️"), ("n̪", "a")]),
+        ("a.txt", "(a,b),c\nd,e\n(a,b)\n", {}, [("(a,b)", "c"), ("d", "e"), ("(a,b)",)]),
+        ("a.txt", "(1, 2)\n(3,)\n()\n", {}, [(1, 2), (3,), ()]),
+        ("a.txt", "c(1, 2)\nc(3)\n", {}, [(1, 2), (3,)]),
+        ("a.json", '["ab", "c"]', {}, [("a", "b"), ("c",)]),
+        ("a.json", "[1, 2]\n[3]\n", {}, [(1, 2), (3,)]),
         ("a.tsv", "x\t1 2\ny\t3\n", {"messages": "2", "header": False}, [(1, 2), (3,)]),
     ],
 )
@@ -89,6 +100,11 @@ def test_message_cells(name, text, options, messages, saved):
         ("red,1,a\nlight blue,2,b", {"meanings": "x"}, [["red"], ["light blue"]]),
         ("red box,1,a\nblue ball,2,b", {"meanings": "x"}, [["red", "box"], ["blue", "ball"]]),
         ("None,,a\nNA,2.0,b", {"meanings": ["X", "y"]}, [["None", -1], ["NA", 2]]),
+        ("1,NA,a\nNaN,2,b", {"meanings": ["x", "y"]}, [[1, -1], [-1, 2]]),
+        ("−2,1,a\n40000,2,b", {"meanings": "x"}, [[-2], [40000]]),
+        ("TRUE,1,a\nFALSE,2,b", {"meanings": ["x", "y"]}, [[1, 1], [0, 2]]),
+        ('"0,5",1,a\n"2",2,b', {"meanings": "x", "comma": "decimal"}, [[0.5], [2]]),
+        ('"0,5",1,a\n"2,3",2,b', {"meanings": "x", "comma": "separator"}, [[0, 5], [2, 3]]),
         ("[3 2],[1 0],a\n[1 2],[0 1],b", {"meanings": "x", "fixed": "y"}, [[3, -1], [-1, 2]]),
     ],
 )
@@ -112,7 +128,7 @@ def test_meaning_cells(rows, options, meanings, saved):
         ("a.txt", "136\n21\n", "--symbols letters"),
         ("a.txt", "wa\nki\nwa ki\n", "line 3: 'wa ki' has several words"),
         ("a.txt", "My run\n1 2\n3 4\n", "line 1: 'My run' is text among numbers"),
-        ("a.txt", "0 1\t1 2\n", "has a tab"),
+        ("a.txt", "0 1\t1 2\n", "--no-header and column numbers"),
         ("a.txt", "[1 2]\n[1 ... 2]\n", "line 2: '[1 ... 2]' was shortened"),
         ("a.txt", "[1, 2]\n[1, ", "cut short"),
         ("a.txt", "0.5 0.5\n", "symbols are whole numbers"),
@@ -126,6 +142,22 @@ def test_meaning_cells(rows, options, meanings, saved):
         ("a.csv", CLEAN.encode("utf-16"), "UTF-8"),
         ("a.jsonl", '{"message": [1]}\n{"message": [1', "line 2 is not one whole JSON value"),
         ("a.jsonl", '{"message": [1], "meaning": 1}\n{"message": [1]}', "line 2 has no 'meaning'"),
+        ("a.tsv", "meaning\tmessage\n1,5 2,25\ta\n", "--comma decimal"),
+        ("a.csv", "meaning,message\n0.5,a\n1.5,b\n", "pass --distance euclidean"),
+        ("a.csv", "meaning,message\n0.5,a\n(1.5),b\n", "line 3: '(1.5)' is not a number"),
+        ("a.csv", "meaning,message\n0.5,a\n,b\n", "line 3: '' is not a number"),
+        ("a.txt", "ka\nNA\n", "pass --eos 'NA'"),
+        ("a.txt", "1 NA 2\n", "position 2 is empty, but position 3"),
+        ("a.txt", "7 -> 1,2 -> 7\n8 -> 1,3 -> 8\n", "more than a message"),
+        ("a.txt", "input: 7 message: 1 2\n", "more than a message"),
+        ("a.txt", "0,1;3 4;1\n", "more than a message"),
+        ("a.txt", "ab\n===\ncd\n", "line 2: '===' is a separator"),
+        ("a.csv", "message\nab\n[1 2]\n", "different kinds"),
+        ("a.csv", ",".join(f"c{n}" for n in range(30)), "'c28', 'c29' is called"),
+        ("a.json", '{"a": [{"message": 1}], "b": [{"message": 2}]}', "several lists of games"),
+        ("a.json", '{"message": [[1], [2]], "meaning": [1]}', "has no 'meaning'"),
+        ("a.json", '[\n{"message": [1]},\n{"mess', "line 3 is not JSON"),
+        ("a.csv.gz", CLEAN, "not what its name says"),
         ("a.jsonl", "[[1, 0], [0, 1]]", "nested"),
     ],
 )
@@ -137,13 +169,25 @@ def test_what_is_unclear_or_broken_gets_one_line(name, text, cause, saved, refus
     ("rows", "note"),
     [
         ("red,a\nRed.,b", "both 'Red.' and 'red'"),
-        ("[1 2],a\n[1 NA],b", "'NA' is read as a label"),
+        ("[1 2],a\n[1 x],b", "'x' is read as a label"),
+        ("red,a\nNA,b", "'NA' is read as a label"),
         ("red,a\nTotal,", "the first on line 3"),
         ("red,a\n,b", "read as not specified"),
     ],
 )
 def test_likely_slips_are_pointed_out(rows, note, saved):
     assert note in "\n".join(corpora.read(saved(f"meaning,message\n{rows}")).notes)
+
+
+def test_a_table_below_a_title_is_not_told_to_do_without_a_header(saved, refused):
+    line = refused(saved("Pilot\n\nround\tsaid\n1\tka\n2\tko\n", "a.txt"))
+    assert "'round', 'said'" in line and "--messages" in line and "--no-header" not in line
+
+
+def test_errors_name_the_line_however_far_down_it_is(saved, refused):
+    rows = ['"two\nlines",1 2', "", *["x,1 2"] * 70_000, "x,1 0.5"]
+    path = saved("\n".join(["remark,message", *rows]))
+    assert "line 70005: '1 0.5'" in refused(path, "--meanings", "none")
 
 
 def test_eos_settles_what_follows_a_zero(saved, measured):

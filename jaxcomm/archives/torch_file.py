@@ -1,15 +1,16 @@
 """Tensors from a file that `torch.save` wrote, without PyTorch and without running its code.
 
-Such a file is a zip archive of one pickle and the tensors' raw bytes. The pickle may name only
-what an EGG log needs, and each name is answered with an inert stand-in.
+Such a file is a zip archive of one pickle and the tensors' raw bytes. Whatever class or function
+the pickle names is answered with an inert stand-in, or is refused.
 """
 
 import pickle
+import re
 import struct
 from collections import OrderedDict
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import IO, Any
+from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
@@ -28,6 +29,9 @@ _STORAGE_TYPES = {
     "ByteStorage": "u1",
     "BoolStorage": "?",
 }
+_UNREAD_NAMES = re.compile(
+    r"(numpy|torch|collections|argparse|_codecs)\..*|(__builtin__|builtins)\.(list|dict|set|bytes)"
+)
 _DAMAGE = (pickle.PickleError, EOFError, AttributeError, LookupError, TypeError, OverflowError)
 
 
@@ -41,6 +45,14 @@ class Tensor:
     strides: tuple[int, ...]
 
 
+class _Unread:
+    """Stands in for a value that is never looked at, such as a NumPy array."""
+
+    def __init__(self, *_: Any) -> None: ...
+
+    __setstate__ = __setitem__ = extend = __init__
+
+
 class _Unpickler(pickle._Unpickler):
     """The Python unpickler, since a few bytes can make the C one allocate gigabytes."""
 
@@ -51,13 +63,17 @@ class _Unpickler(pickle._Unpickler):
         match module, name:
             case "egg.core.interaction", "Interaction":
                 return SimpleNamespace
-            case "collections", "OrderedDict":
-                return OrderedDict
+            case "collections", "OrderedDict" | "defaultdict":
+                return lambda *_: OrderedDict()
             case "torch._utils", "_rebuild_tensor_v2":
                 # A new function each time, because a pickle can set attributes on what it names.
                 return lambda *fields: Tensor(*fields[:4])
             case "torch", _ if name in _STORAGE_TYPES:
                 return _STORAGE_TYPES[name]
+            case "torch._utils", "_rebuild_parameter" | "_rebuild_parameter_with_state":
+                return lambda tensor, *_: tensor
+        if _UNREAD_NAMES.fullmatch(f"{module}.{name}"):
+            return _Unread
         raise InputError(
             f"its pickle names {f'{module}.{name}'!r}, which is not loaded: only an EGG "
             "Interaction of tensors, written by torch.save, can be read"
@@ -67,13 +83,21 @@ class _Unpickler(pickle._Unpickler):
         return reference
 
 
-def unpickle(stream: IO[bytes]) -> Any:
+def logged_tensors(archive: ZipFile, pickle_name: str) -> dict[str, Tensor]:
+    """An EGG log's tensors by name. Those in its dictionaries have names such as `aux.acc`."""
     try:
-        return _Unpickler(stream).load()
+        with archive.open(pickle_name) as stream:
+            log = _Unpickler(stream).load()
     except InputError:
         raise
     except (*_DAMAGE, ValueError, MemoryError, struct.error):
         raise InputError("its pickle is damaged or cut short") from None
+    require(isinstance(log, SimpleNamespace), "it is a PyTorch file, not an EGG interaction log")
+    fields = dict(vars(log))
+    for name, value in vars(log).items():
+        if isinstance(value, dict):
+            fields |= {f"{name}.{key}": item for key, item in value.items()}
+    return {str(name): value for name, value in fields.items() if isinstance(value, Tensor)}
 
 
 def pickle_name(archive: ZipFile) -> str | None:
@@ -81,7 +105,8 @@ def pickle_name(archive: ZipFile) -> str | None:
     return next((name for name in archive.namelist() if name.endswith("/data.pkl")), None)
 
 
-def read_tensor(archive: ZipFile, folder: str, tensor: Tensor) -> np.ndarray:
+def read_tensor(archive: ZipFile, pickle_name: str, tensor: Tensor) -> np.ndarray:
+    folder = pickle_name.removesuffix("/data.pkl")
     order = f"{folder}/byteorder"
     require(
         order not in archive.namelist() or archive.read(order) == b"little",

@@ -1,10 +1,11 @@
-"""Zip archives, and the arrays in an .npz file. Whatever the damage, the error is one line."""
+"""Zip archives, .npz files and .npy files. Whatever the damage, the error is one line."""
 
 import tokenize
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import numpy as np
@@ -39,9 +40,19 @@ def array_names(archive: ZipFile) -> list[str]:
 
 
 def read_array(archive: ZipFile, name: str) -> np.ndarray:
+    with archive.open(f"{name}.npy") as stream:
+        return _array(stream, name)
+
+
+def read_npy(path: Path) -> np.ndarray:
+    require_size(path.stat().st_size, MOST_ARRAY_BYTES, "an .npy file")
+    with path.open("rb") as stream:
+        return _array(stream, path.name)
+
+
+def _array(stream: IO[bytes], name: str) -> np.ndarray:
     try:
-        with archive.open(f"{name}.npy") as stream:
-            return np.lib.format.read_array(stream, allow_pickle=False)
+        return np.lib.format.read_array(stream, allow_pickle=False)
     except MemoryError:
         problem = "is damaged, or too large for this machine's memory"
     except (ValueError, TypeError, OverflowError, SyntaxError, tokenize.TokenError) as error:
