@@ -1,11 +1,14 @@
-"""Time the metrics, and compare topsim with a peer's on the same arrays in the same run.
+"""Time the metrics, and compare them with peers on the same arrays in the same run.
 
 A peer is a command line. It is given the path of an .npz file, and its last line of output must be
-`{"seconds": ..., "value": ...}` for one topsim, without the time that it took to start.
+`{"seconds": ..., "value": ...}` for one call, without the time that it took to start.
 
---egg       gets `meanings[game, attribute]` and `messages[game, position]`: Hamming distance
-            against edit distance. The messages have one length, so normalising changes nothing.
+--egg       gets `meanings[game, attribute]` and `messages[game, position]`, and gives topsim by
+            Hamming distance. The messages have one length, so normalising changes nothing.
 --kobrock   gets `objects[game, 20, features]` (one-hot, targets first) and `messages`.
+--harris    gets `messages`, and gives the mean number of boundaries at a threshold of 0.8.
+--andreas   gets `meanings` and `messages`, and gives the time of TRE's 1,000 steps. Its value is
+            not compared, since a descent stops short of the minimum.
 """
 
 import json
@@ -21,6 +24,7 @@ from pathlib import Path
 
 import numpy as np
 import tyro
+from sklearn.metrics import adjusted_mutual_info_score
 
 from jaxcomm import metrics
 
@@ -49,15 +53,15 @@ def seconds(call: Callable[[], object], repeats: int = 5) -> float:
     return float(np.median(timeit.repeat(call, number=1, repeat=repeats)))
 
 
-def run_peer(command: str, expected: float, arrays: Arrays) -> float:
+def run_peer(command: str, expected: float | None, arrays: Arrays) -> float:
     """The peer's time, once it is known to have computed the same number."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "language.npz"
         np.savez(path, allow_pickle=False, **arrays)
         output = subprocess.check_output([*shlex.split(command), path], text=True)
     result = json.loads(output.splitlines()[-1])
-    if not abs(result["value"] - expected) < 1e-5:
-        sys.exit(f"the peer's topsim is {result['value']} and ours {expected}")
+    if expected is not None and not abs(result["value"] - expected) < 1e-5:
+        sys.exit(f"the peer's value is {result['value']} and ours {expected}")
     return result["seconds"]
 
 
@@ -105,6 +109,56 @@ def nmi() -> None:
     )
 
 
+def each_metric(harris: str | None, andreas: str | None) -> None:
+    arrays = language(10_000, 4, 10)
+    meanings, messages = arrays["meanings"], arrays["messages"]
+    labels = [np.unique(rows, axis=0, return_inverse=True)[1] for rows in (meanings, messages)]
+    start = timeit.default_timer()
+    theirs = adjusted_mutual_info_score(*labels)
+    peers = {"ami": timeit.default_timer() - start}
+    if not abs(theirs - metrics.ami(meanings, messages)) < 1e-8:
+        sys.exit("scikit-learn's AMI is not ours")
+    if harris:
+        expected = float(metrics.harris_boundaries(messages))
+        peers["harris_boundaries"] = run_peer(harris, expected, arrays)
+    if andreas:
+        peers["tre"] = run_peer(andreas, None, arrays)
+
+    ragged = np.where(np.arange(4) <= arrays["context"][:, None], messages, 0)
+    random = np.random.default_rng(0)
+    chances = random.dirichlet(np.ones(32), 10_000), random.dirichlet(np.ones(10), (10_000, 32))
+    inputs: dict[str, tuple] = {
+        "ami": (meanings, messages),
+        "context_independence": (meanings, messages),
+        "symbol_context_independence": (meanings, messages),
+        "best_match": (meanings, messages),
+        "tre": (meanings, messages),
+        "harris_boundaries": (messages,),
+        "harris_words": (messages,),
+        "harris_segments": (messages,),
+        "harris_topsim": (meanings, messages),
+        "abbreviation": (ragged,),
+        "speaker_consistency": (arrays["context"], messages),
+        "causal_influence": chances,
+    }
+    for name, given in inputs.items():
+        time = seconds(partial(getattr(metrics, name), *given), repeats=3)
+        report(f"{name}, 10,000 rows", time, peers.get(name))
+
+
+def large_inputs() -> None:
+    def measured(what: str, arrays: Arrays, distance: str = "hamming") -> None:
+        games = {name: arrays[name] for name in ("meanings", "messages")}
+        report(f"measure, {what}", seconds(lambda: metrics.measure(games, distance=distance), 1))
+
+    measured("1,000,000 rows", language(1_000_000, 5, 10))
+    random = np.random.default_rng(0)
+    long = {"messages": random.integers(1, 20, (45_000, 100))}
+    measured("45,000 messages of 100 symbols", language(45_000, 5, 10) | long)
+    wide = {"meanings": random.standard_normal((20_000, 2_048), np.float32)}
+    measured("20,000 meanings of 2,048 floats", language(20_000, 5, 10) | wide, "cosine")
+
+
 def summary(name: str, attributes: int, values: int, seen: int, test: int) -> None:
     sizes = {"train": seen * 3 // 4, "validation": seen // 4, "test": test}
     splits = {split: language(games, attributes, values) for split, games in sizes.items()}
@@ -112,12 +166,20 @@ def summary(name: str, attributes: int, values: int, seen: int, test: int) -> No
     report(f"One run's summary, synthetic messages at the size of {name}", time)
 
 
-def main(egg: str | None = None, kobrock: str | None = None, peer_games: int = 1_000) -> None:
+def main(
+    egg: str | None = None,
+    kobrock: str | None = None,
+    harris: str | None = None,
+    andreas: str | None = None,
+    peer_games: int = 1_000,
+) -> None:
     """Run every benchmark. With fewer `peer_games`, Kobrock's time is scaled up to 1,000."""
     exact_topsim()  # first, so that the process's peak memory is its own
     hamming_topsim(egg)
     kobrock_topsim(kobrock, min(peer_games, 1_000))
     nmi()
+    each_metric(harris, andreas)
+    large_inputs()
     summary("D(3,4) to specific", 3, 4, 1_080, 64)
     summary("D(3,16) to specific", 3, 16, 15_840, 4_096)
     summary("D(4,8) to generic", 4, 8, 232_960, 32)

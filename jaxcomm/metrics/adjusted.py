@@ -5,7 +5,6 @@ import scipy
 from jaxtyping import Int
 
 from jaxcomm.metrics.coding import UNSTATED, Eos, Meanings, Messages
-from jaxcomm.metrics.information import pair_ids
 from jaxcomm.metrics.run_axis import (
     Data,
     PerRun,
@@ -49,7 +48,7 @@ def ami_of(meanings: Meanings, messages: Messages) -> float:
         return 0.0
     # Written with sums of n·ln n, the terms that a shuffle leaves alone cancel exactly.
     expected = _expected_concentration(rows, columns)
-    observed = _concentration(np.bincount(pair_ids(meanings, messages)))
+    observed = _concentration(np.bincount(meanings.pair_ids(messages)))
     best = (_concentration(rows) + _concentration(columns)) / 2
     return min((observed - expected) / (best - expected), 1.0)
 

@@ -6,9 +6,11 @@ from enum import Enum
 from functools import cached_property
 from itertools import chain
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
+import regex
 from jaxtyping import Int, Shaped
 
 from jaxcomm.errors import InputError, require
@@ -43,14 +45,16 @@ def row_ids(codes: Int[np.ndarray, "row column"]) -> Int[np.ndarray, " row"]:
         radix = int(column.max(initial=0)) + 1
         if bound * radix >= 2**63:
             keys, bound = pd.factorize(keys)[0], len(codes)
-        keys = keys * radix + column
+        keys *= radix
+        keys += column
         bound *= radix
     return pd.factorize(keys)[0]
 
 
 def first_rows(ids: Int[np.ndarray, " row"]) -> Int[np.ndarray, " distinct"]:
     """Where each of the numbers that `row_ids` gave first occurs."""
-    return np.flatnonzero(np.diff(np.maximum.accumulate(ids), prepend=-1))
+    highest = np.maximum.accumulate(ids)
+    return np.flatnonzero(np.concatenate([ids[:1] >= 0, highest[1:] > highest[:-1]]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +110,16 @@ class Meanings:
     def ids(self) -> Int[np.ndarray, " game"]:
         return row_ids(self.codes)
 
+    @cached_property
+    def _pairings(self) -> WeakKeyDictionary[Messages, Int[np.ndarray, " game"]]:
+        return WeakKeyDictionary()
+
+    def pair_ids(self, messages: Messages) -> Int[np.ndarray, " game"]:
+        """Number the distinct (meaning, message) rows. Many metrics ask, so the answer is kept."""
+        if messages not in self._pairings:
+            self._pairings[messages] = row_ids(np.stack([self.ids, messages.ids]).T)
+        return self._pairings[messages]
+
     @property
     def any_repeat(self) -> bool:
         return bool(self.ids.max(initial=-1) + 1 < len(self))
@@ -135,8 +149,20 @@ def code_messages(messages: Any, eos: Eos) -> Messages:
     except TypeError:
         raise InputError("messages are nested unevenly: a symbol is a number or text") from None
     symbols = [_symbol(value) for value in distinct.tolist()]
-    require(len(symbols) <= sys.maxunicode, f"more than {sys.maxunicode:,} distinct symbols")
+    coded = pad_messages(numbers, lengths, symbols)
+    if eos is UNSTATED:
+        _require_evident_eos(coded.codes, symbols)
+        eos = 0
+    if eos in symbols:
+        coded.codes[np.logical_or.accumulate(coded.codes == symbols.index(eos) + 1, axis=1)] = 0
+    return coded
 
+
+def pad_messages(
+    numbers: Int[np.ndarray, " symbol"], lengths: Int[np.ndarray, " game"], symbols: list[Symbol]
+) -> Messages:
+    """Messages of these lengths, from the indices in `symbols` of all their symbols in a row."""
+    require(len(symbols) <= sys.maxunicode, f"more than {sys.maxunicode:,} distinct symbols")
     width = max(int(lengths.max(initial=0)), 1)
     require(
         len(lengths) * width <= MAX_PADDED_SYMBOLS,
@@ -145,11 +171,6 @@ def code_messages(messages: Any, eos: Eos) -> Messages:
     )
     codes = np.zeros((len(lengths), width), np.min_scalar_type(len(symbols)))
     codes[np.arange(width) < lengths[:, None]] = numbers + 1
-    if eos is UNSTATED:
-        _require_evident_eos(codes, symbols)
-        eos = 0
-    if eos in symbols:
-        codes[np.logical_or.accumulate(codes == symbols.index(eos) + 1, axis=1)] = 0
     return Messages(codes, symbols)
 
 
@@ -171,13 +192,21 @@ def _require_evident_eos(codes: Int[np.ndarray, "game position"], symbols: list[
 def _flatten(messages: Any) -> tuple[Shaped[np.ndarray, " symbol"], Int[np.ndarray, " game"]]:
     if isinstance(messages, np.ndarray) and (messages.ndim > 1 or messages.dtype.kind != "U"):
         return messages.ravel(), np.full(len(messages), messages[:1].size)
-    rows = [row if isinstance(row, list | tuple | str) else _listed(row) for row in messages]
+    rows = [row if isinstance(row, list | tuple) else _listed(row) for row in messages]
     lengths = np.fromiter(map(len, rows), np.int64, len(rows))
     return np.fromiter(chain.from_iterable(rows), object, lengths.sum()), lengths
 
 
 def _listed(message: Any) -> list[Any]:
-    return np.atleast_1d(message).tolist()
+    if not isinstance(message, str):
+        return np.atleast_1d(message).tolist()
+    if len(message.split(maxsplit=1)) > 1 or message != message.strip():
+        raise InputError(
+            f"the message {message[:40]!r} holds spaces: pass message.split() if its symbols are "
+            "words, or list(message) if every character is a symbol"
+        )
+    # \X matches what a reader sees as one letter, such as a vowel with its accent.
+    return list(message) if message.isascii() else regex.findall(r"\X", message)
 
 
 def _symbol(value: Any) -> Symbol:

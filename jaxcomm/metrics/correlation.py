@@ -20,13 +20,20 @@ class Tally(NamedTuple):
     pairs: Float[np.ndarray, " cell"]
 
 
-def tally(meaning: Block, message: Block, pairs: Block) -> Tally:
-    """Merge the entries of a block that have the same two distances."""
+def tally(meaning: Block, message: Block, pairs: Block | float) -> Tally:
+    """Merge the entries of a block that have the same two distances.
+
+    `pairs` says how many pairs of games each entry stands for. One number serves for all entries.
+    """
     (row, rows), (column, columns) = _levels(meaning), _levels(message)
-    if len(rows) * len(columns) > 4 * pairs.size:  # few ties, so nothing to gain
-        kept = pairs > 0
-        return Tally(meaning[kept], message[kept], pairs[kept])
-    counts = np.bincount(row * len(columns) + column, pairs.ravel())
+    size = len(rows) * len(columns)
+    if size > 4 * meaning.size:  # few ties, so nothing to gain
+        weights = np.broadcast_to(pairs, meaning.shape)
+        kept = weights > 0
+        return Tally(meaning[kept], message[kept], weights[kept])
+    small = np.min_scalar_type(size)  # narrow integers make this several times quicker
+    cell = row.astype(small) * small.type(len(columns)) + column.astype(small)
+    counts = np.bincount(cell, np.ravel(pairs)) if np.ndim(pairs) else pairs * np.bincount(cell)
     cells = np.flatnonzero(counts)
     return Tally(rows[cells // len(columns)], columns[cells % len(columns)], counts[cells])
 
@@ -44,7 +51,7 @@ def _levels(distances: Block) -> tuple[Int[np.ndarray, " entry"], Real[np.ndarra
     """Each entry's index in a list of values. Counts are their own index."""
     if distances.dtype.kind == "f":
         return pd.factorize(distances.ravel())
-    return distances.ravel().astype(np.intp), np.arange(int(distances.max()) + 1)
+    return distances.ravel(), np.arange(int(distances.max()) + 1)
 
 
 def _standard_ranks(

@@ -1,18 +1,17 @@
 """Whether single positions or symbols stand for single attributes."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy  # its subpackages load on first use, which keeps this import quick
+import scipy
 from jaxtyping import Int
 
-from jaxcomm.metrics.coding import UNSTATED, Eos, Meanings, Messages, first_rows, row_ids
+from jaxcomm.metrics.coding import UNSTATED, Eos, Meanings, Messages, Symbol
+from jaxcomm.metrics.counting import Sparse, count_by_code, count_cells, symbol_counts
 from jaxcomm.metrics.information import entropy_terms
 from jaxcomm.metrics.run_axis import Data, PerRun, defined_for_attributes, defined_if, paired_runs
-
-Sparse = Any
-Indices = Int[np.ndarray, "..."]
 
 _TIE = 1e-12
 
@@ -29,37 +28,51 @@ def posdis(meanings: Data, messages: Data, *, eos: Eos = UNSTATED) -> PerRun:
     return paired_runs(meanings, messages, eos).per_run("posdis", posdis_of)
 
 
-def bosdis(meanings: Data, messages: Data, *, eos: Eos = UNSTATED) -> PerRun:
+def bosdis(
+    meanings: Data, messages: Data, *, eos: Eos = UNSTATED, ignore: Symbol | None = None
+) -> PerRun:
     """Bag-of-symbols disentanglement: `posdis`, with each symbol's count for a position.
+
+    The count of the symbol `ignore` is left out. EGG's bosdis reads on past a 0 but does not count
+    it, which is `eos=None, ignore=0`.
 
     >>> bosdis([[0, 0], [0, 1], [1, 0], [1, 1]], ["ax", "ya", "xb", "by"])
     1.0
     """
-    return paired_runs(meanings, messages, eos).per_run("bosdis", bosdis_of)
+    return paired_runs(meanings, messages, eos).per_run("bosdis", partial(bosdis_of, ignore=ignore))
 
 
-def lexicon(meanings: Data, messages: Data, *, eos: Eos = UNSTATED) -> pd.DataFrame:
-    """For each attribute's each value, the symbol whose presence has the highest NMI with it.
+def lexicon(
+    meanings: Data, messages: Data, *, eos: Eos = UNSTATED, absence: bool = False
+) -> pd.DataFrame:
+    """For each value of each attribute, the symbol whose presence has the highest NMI with it.
+
+    NMI is just as high for a symbol that is reliably absent when the value is meant. Such a symbol
+    is not the value's word, so it is passed over unless `absence` is true.
 
     The columns are `attribute, value, symbol, nmi`. A tie goes to the lowest symbol.
+
+    >>> lexicon(["big", "small"], ["a", "b"]).symbol.tolist()
+    ['a', 'b']
     """
     runs = paired_runs(meanings, messages, eos)
-    empty = "the lexicon is empty: it needs discrete meanings, and these are real-valued"
+    empty = "the lexicon is empty: the meanings are real-valued, not discrete"
     runs.warn(empty if meant.real_valued else None for meant, _ in runs.cases)
-    return runs.table(lexicon_of)
+    return runs.table(partial(lexicon_of, absence=absence))
 
 
 def posdis_of(meanings: Meanings, messages: Messages) -> float:
     return _mean_gap(meanings, scipy.sparse.coo_array(messages.codes.T), "position")
 
 
-def bosdis_of(meanings: Meanings, messages: Messages) -> float:
-    return _mean_gap(meanings, _symbol_counts(messages).tocoo(), "symbol's count")
+def bosdis_of(meanings: Meanings, messages: Messages, ignore: Symbol | None = None) -> float:
+    counted = np.flatnonzero([symbol != ignore for symbol in messages.symbols])
+    return _mean_gap(meanings, symbol_counts(messages)[counted].tocoo(), "symbol's count")
 
 
-def lexicon_of(meanings: Meanings, messages: Messages) -> pd.DataFrame:
+def lexicon_of(meanings: Meanings, messages: Messages, absence: bool = False) -> pd.DataFrame:
     games = len(messages)
-    present = _symbol_counts(messages).sign()
+    present = symbol_counts(messages).sign()
     used = np.flatnonzero(present.sum(axis=1))
     present = present[used]
     with_symbol = present.sum(axis=1)
@@ -67,46 +80,38 @@ def lexicon_of(meanings: Meanings, messages: Messages) -> pd.DataFrame:
     rows = []
     for attribute, column in enumerate([] if meanings.real_valued else meanings.codes.T):
         codes, examples, counts = np.unique(column, return_index=True, return_counts=True)
-        together = (present @ _count(np.arange(games), column, (games, games + 1))).tocsc()
+        together = count_by_code(present, column).tocsc()
         for code, example, with_value in zip(codes, examples, counts, strict=True):
             if code:
                 both = together[:, [code]].toarray()[:, 0]
-                best, score = _best_match(both, with_symbol, with_value, games)
+                best, score = _best_symbol(both, with_symbol, with_value, games, absence)
                 symbol = None if best is None else messages.symbols[used[best]]
                 rows.append((attribute, meanings.values[example, attribute], symbol, score))
-    return pd.DataFrame(rows, columns=["attribute", "value", "symbol", "nmi"])
+    table = pd.DataFrame(rows, columns=["attribute", "value", "symbol", "nmi"])
+    if table["symbol"].hasnans:  # pandas has then made floats of the other symbols
+        table["symbol"] = pd.Series([symbol for _, _, symbol, _ in rows], dtype=object)
+    return table
 
 
-def _best_match(
+def _best_symbol(
     both: Int[np.ndarray, " symbol"],
     with_symbol: Int[np.ndarray, " symbol"],
     with_value: int,
     games: int,
+    absence: bool,
 ) -> tuple[int | None, float]:
     def bits(*counts: Any) -> Any:
         return sum(entropy_terms(count, games) for count in counts)
 
     apart = bits(with_symbol, games - with_symbol) + bits(with_value, games - with_value)
-    if not np.any(apart):
+    eligible = (apart > 0) & (absence | (both * np.int64(games) >= with_symbol * with_value))
+    if not np.any(eligible):
         return None, np.nan
     neither = games - with_symbol - with_value + both
     shared = apart - bits(both, with_symbol - both, with_value - both, neither)
-    scores = np.divide(2 * shared.clip(0), apart, out=np.full(len(both), -1.0), where=apart > 0)
+    scores = np.divide(2 * shared.clip(0), apart, out=np.full(len(both), -1.0), where=eligible)
     best = int(np.argmax(scores >= scores.max() - _TIE))
     return best, float(scores[best])
-
-
-def _count(rows: Indices, columns: Indices, shape: tuple[int, int]) -> Sparse:
-    """How often each (row, column) occurs."""
-    ones = np.ones(rows.size, np.int64)
-    return scipy.sparse.csr_array((ones, (rows.ravel(), columns.ravel())), shape=shape)
-
-
-def _symbol_counts(messages: Messages) -> Sparse:
-    """`[symbol, game]`."""
-    game, position = np.nonzero(messages.codes)
-    symbol = messages.codes[game, position] - 1
-    return _count(symbol, game, (len(messages.symbols), len(messages)))
 
 
 def _mean_gap(meanings: Meanings, features: Sparse, kind: str) -> float:
@@ -118,23 +123,26 @@ def _mean_gap(meanings: Meanings, features: Sparse, kind: str) -> float:
     defined_for_attributes(meanings)
     games, attributes = meanings.codes.shape
     defined_if(games, "there are no games")
-    defined_if(attributes > 1, "it compares two attributes, and the meanings have only one")
+    defined_if(attributes > 1, "the meanings have only one attribute")
     size = features.shape[0]
 
     # An outcome is a feature with one of its values other than 0.
-    outcome = row_ids(np.stack([features.row, features.data]).T)
-    feature_of = features.row[first_rows(outcome)]
+    radix = int(features.data.max(initial=0)) + 1
+    outcome, keys = pd.factorize(features.row.astype(np.int64) * radix + features.data)
+    feature_of = keys // radix
     entropies = entropy_terms(games - np.bincount(features.row, minlength=size), games)
     entropies += np.bincount(feature_of, entropy_terms(np.bincount(outcome), games), size)
     varies = entropies > 0
     defined_if(varies.any(), f"no {kind} varies")
 
-    outcomes = _count(outcome, features.col, (len(feature_of), games))
-    outcomes_of_feature = _count(feature_of, np.arange(len(feature_of)), (size, len(feature_of)))
+    outcomes = count_cells(outcome, features.col, (len(feature_of), games))
+    outcomes_of_feature = count_cells(
+        feature_of, np.arange(len(feature_of)), (size, len(feature_of))
+    )
     information = np.empty((attributes, size))
     for attribute, column in enumerate(meanings.codes.T):
         totals = np.bincount(column)
-        joint = outcomes @ _count(np.arange(games), column, (games, len(totals)))
+        joint = count_by_code(outcomes, column)
         nonzero = (outcomes_of_feature @ joint).tocoo()
         joint = joint.tocoo()
         before = totals[nonzero.col]

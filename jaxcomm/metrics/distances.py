@@ -60,13 +60,13 @@ def mismatches(left: Int[np.ndarray, "row part"], right: Int[np.ndarray, "column
 def between_messages(messages: Messages, normalise: bool) -> Between:
     """Levenshtein distance, optionally over the mean length of the two messages."""
     texts, lengths = messages[first_rows(messages.ids)].texts()[messages.ids], messages.lengths
+    narrowest = np.min_scalar_type(messages.codes.shape[1])
 
     def distance(rows: Rows, columns: Rows) -> Block:
-        edits = process.cdist(
-            texts[rows].tolist(), texts[columns].tolist(), scorer=Levenshtein.distance
-        )
+        left, right = texts[rows].tolist(), texts[columns].tolist()
+        edits = process.cdist(left, right, scorer=Levenshtein.distance, dtype=narrowest)
         if normalise:
-            return 2 * edits / np.maximum(lengths[rows, None] + lengths[columns], 1)
+            return 2.0 * edits / np.maximum(lengths[rows, None] + lengths[columns], 1)
         return edits
 
     return distance
@@ -85,6 +85,18 @@ def between_meanings(meanings: Meanings, distance: Distance) -> Between:
 def calls_per_pair(meanings: Meanings, distance: Distance) -> bool:
     """Whether every pair of games would cost a call to the user's function."""
     return callable(distance) and meanings.ids.max(initial=0) >= MAX_TABULATED_MEANINGS
+
+
+def nanoseconds_a_pair(
+    meanings: Meanings, messages: Messages, distance: Distance, normalise: bool
+) -> float:
+    """Roughly what one pair of games costs topsim, as fitted on one core of a Zen 5 processor.
+
+    It is a formula and not a stopwatch, so that the same input always gives the same result.
+    """
+    attributes, length = meanings.values.shape[1], messages.lengths.mean()
+    of_meanings = 0.15 * attributes if compares_categories(distance) else 25 + 0.4 * attributes
+    return 5 + of_meanings + 0.35 * length + 0.025 * length**2 + 8 * normalise
 
 
 def _hausdorff(meanings: Meanings) -> Between:

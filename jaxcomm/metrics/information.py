@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float, Int, Real
 
-from jaxcomm.metrics.coding import UNSTATED, Eos, Meanings, Messages, code_meanings, row_ids
+from jaxcomm.metrics.coding import UNSTATED, Eos, Meanings, Messages, code_meanings
 from jaxcomm.metrics.run_axis import (
     Data,
     PerRun,
@@ -26,6 +26,8 @@ def entropy(messages: Data, *, eos: Eos = UNSTATED) -> PerRun:
 def nmi(meanings: Data, messages: Data, *, eos: Eos = UNSTATED) -> PerRun:
     """Normalised mutual information, I(C; M) / mean(H(C), H(M)): 1 for a one-to-one code.
 
+    It is also high for random messages if most of them are rare, so read `ami` beside it.
+
     >>> nmi(["red", "red", "blue", "blue"], ["ka", "ka", "po", "po"])
     1.0
     """
@@ -33,12 +35,20 @@ def nmi(meanings: Data, messages: Data, *, eos: Eos = UNSTATED) -> PerRun:
 
 
 def effectiveness(meanings: Data, messages: Data, *, eos: Eos = UNSTATED) -> PerRun:
-    """1 − H(C|M) / H(C): 1 when no message has two meanings."""
+    """1 − H(C|M) / H(C): 1 when no message has two meanings.
+
+    >>> effectiveness(["red", "red", "blue", "blue"], ["ka", "ki", "po", "pu"])
+    1.0
+    """
     return paired_runs(meanings, messages, eos).per_run("effectiveness", effectiveness_of)
 
 
 def consistency(meanings: Data, messages: Data, *, eos: Eos = UNSTATED) -> PerRun:
-    """1 − H(M|C) / H(M): 1 when no meaning has two messages."""
+    """1 − H(M|C) / H(M): 1 when no meaning has two messages.
+
+    >>> consistency(["red", "red", "blue", "blue"], ["ka", "ki", "po", "pu"])
+    0.5
+    """
     return paired_runs(meanings, messages, eos).per_run("consistency", consistency_of)
 
 
@@ -57,26 +67,21 @@ def entropy_of(messages: Messages) -> float:
 
 
 def nmi_of(meanings: Meanings, messages: Messages) -> float:
-    of_meanings, of_messages, shared = _entropies(meanings, messages)
+    of_meanings, of_messages, shared = entropies(meanings, messages)
     defined_if(of_meanings + of_messages, "there is only one meaning and one message")
     return 2 * shared / (of_meanings + of_messages)
 
 
 def effectiveness_of(meanings: Meanings, messages: Messages) -> float:
-    of_meanings, _, shared = _entropies(meanings, messages)
+    of_meanings, _, shared = entropies(meanings, messages)
     defined_if(of_meanings, "every game has the same meaning")
     return shared / of_meanings
 
 
 def consistency_of(meanings: Meanings, messages: Messages) -> float:
-    _, of_messages, shared = _entropies(meanings, messages)
+    _, of_messages, shared = entropies(meanings, messages)
     defined_if(of_messages, "every game has the same message")
     return shared / of_messages
-
-
-def pair_ids(meanings: Meanings, messages: Messages) -> Int[np.ndarray, " game"]:
-    """Number the distinct (meaning, message) rows."""
-    return row_ids(np.stack([meanings.ids, messages.ids]).T)
 
 
 def _entropy(ids: Int[np.ndarray, " game"]) -> float:
@@ -84,10 +89,10 @@ def _entropy(ids: Int[np.ndarray, " game"]) -> float:
     return float(entropy_terms(np.bincount(ids), len(ids)).sum())
 
 
-def _entropies(meanings: Meanings, messages: Messages) -> tuple[float, float, float]:
+def entropies(meanings: Meanings, messages: Messages) -> tuple[float, float, float]:
     """H(C), H(M) and I(C; M)."""
     defined_for_whole_meanings(meanings)
     of_meanings, of_messages = _entropy(meanings.ids), _entropy(messages.ids)
-    shared = of_meanings + of_messages - _entropy(pair_ids(meanings, messages))
+    shared = of_meanings + of_messages - _entropy(meanings.pair_ids(messages))
     # Rounding must not carry a ratio outside [0, 1].
     return of_meanings, of_messages, min(max(shared, 0.0), of_meanings, of_messages)

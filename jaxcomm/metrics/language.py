@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Int
 
+from jaxcomm.metrics.alignment import Alignment
 from jaxcomm.metrics.coding import Eos, Meanings, Messages, code_meanings, code_messages
 from jaxcomm.metrics.distances import compares_categories
 from jaxcomm.metrics.parts import levels_of
 from jaxcomm.metrics.run_axis import Data, same_games
+from jaxcomm.metrics.segmentation import Segmentation
 from jaxcomm.metrics.topography import TopsimResult, TopsimSettings, topsim_of
 
 
@@ -41,3 +43,20 @@ class Language:
     @cached_property
     def topsim(self) -> TopsimResult:
         return topsim_of(*self.paired, self.settings)
+
+    @cached_property
+    def word_topsim(self) -> TopsimResult:
+        return topsim_of(self.meanings, self.segmentation.words, self.settings, "harris_topsim")
+
+    @cached_property
+    def random_word_topsim(self) -> TopsimResult:
+        words = self.segmentation.random_words(self.settings.seed)
+        return topsim_of(self.meanings, words, self.settings, "harris_random_topsim")
+
+    @cached_property
+    def alignment(self) -> Alignment:
+        return Alignment(*self.paired)
+
+    @cached_property
+    def segmentation(self) -> Segmentation:
+        return Segmentation(self.messages)

@@ -7,7 +7,6 @@ import pandas as pd
 from jaxtyping import Int
 
 from jaxcomm.metrics.coding import UNSTATED, Eos, Meanings, Messages, Symbol, first_rows
-from jaxcomm.metrics.information import pair_ids
 from jaxcomm.metrics.parts import in_parts, levels_of
 from jaxcomm.metrics.run_axis import Data, PerRun, defined_for_attributes, defined_if, paired_runs
 
@@ -64,7 +63,7 @@ def _usual_games(
     meanings: Meanings, messages: Messages
 ) -> tuple[Int[np.ndarray, " meaning"], Int[np.ndarray, " meaning"]]:
     """For each meaning in sorted order, a game with its usual message, and how many use it."""
-    ids = pair_ids(meanings, messages)
+    ids = meanings.pair_ids(messages)
     games, uses = first_rows(ids), np.bincount(ids)
     keys = [*meanings.codes[games].T, -uses, messages.lengths[games], *messages.codes[games].T]
     order = np.lexsort(keys[::-1])

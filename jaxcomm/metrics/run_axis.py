@@ -43,7 +43,7 @@ def defined_if(condition: object, otherwise: str) -> None:
 
 def defined_for_attributes(meanings: Meanings) -> None:
     """Stop a metric that counts each attribute's values, if there are none to count."""
-    defined_if(not meanings.real_valued, "it needs discrete meanings, and these are real-valued")
+    defined_if(not meanings.real_valued, "the meanings are real-valued, not discrete")
 
 
 def defined_for_whole_meanings(meanings: Meanings) -> None:

@@ -1,35 +1,33 @@
 """Topographic similarity: whether similar meanings get similar messages."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from jaxcomm.errors import require
 from jaxcomm.metrics.coding import UNSTATED, Eos, Meanings, Messages, first_rows
-from jaxcomm.metrics.correlation import Block, Tally, spearman, tally
+from jaxcomm.metrics.correlation import Tally, spearman, tally
 from jaxcomm.metrics.distances import (
     Distance,
-    Rows,
     between_meanings,
     between_messages,
     calls_per_pair,
     check_distance,
     chosen_distance,
     compares_categories,
+    nanoseconds_a_pair,
 )
-from jaxcomm.metrics.information import pair_ids
+from jaxcomm.metrics.pairs import Pairs, all_pairs_of, sampled_pairs
 from jaxcomm.metrics.run_axis import Data, PerRun, Undefined, defined_if, paired_runs
 
 Shuffle = Literal["meanings", "games"]
-Pairs = Iterator[tuple[Rows, Rows, Block]]
 
 EXACT_ROWS = 50_000
+EXACT_SECONDS = 4  # by the estimate of `nanoseconds_a_pair`
 MAX_TALLY_CELLS = 8_100_000  # 4,000 rows whose distances never tie; about 0.8 GB at the peak
 SAMPLED_PAIRS = 2_000_000
-_TILE = 512
-_SAMPLE_GROUP = 64
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,8 @@ class TopsimSettings:
     normalise: bool = False
     exact_rows: int | None = EXACT_ROWS
     seed: int = 0
+    progress: Callable[[float], None] = lambda _: None
+    """Is told from time to time what share of the work is done."""
 
     def __post_init__(self) -> None:
         check_distance(self.distance)
@@ -75,13 +75,19 @@ def topsim(
 ) -> PerRun:
     """Spearman's ρ of meaning distance and edit distance, over all pairs of games.
 
-    The measure is Brighton and Kirby's (2006). `distance` is "hamming", "hausdorff",
-    "euclidean", "cosine" or a symmetric function of two meanings. `normalise` divides each edit
-    distance by the two messages' mean length, as EGG does.
+    The measure is Brighton and Kirby's (2006). Where comparing all pairs would take more than a
+    few seconds, the value comes from a sample of pairs, and a warning says so.
 
-    Past `exact_rows` distinct (meaning, message) rows, or where a distance is too costly, the
-    value comes from a sample drawn with `seed`, and a warning says so. `exact_rows=None` never
-    samples.
+    Args:
+        meanings: `[game, attribute]` numbers or labels.
+        messages: `[game, position]` symbols or strings, or `[run, game, position]`.
+        distance: "hamming", "hausdorff", "euclidean", "cosine", or a symmetric function of two
+            meanings. Discrete meanings get "hamming" by default. Real-valued ones need a choice.
+        normalise: Divide each edit distance by the two messages' mean length, as EGG does.
+        eos: The symbol that ends a message, or None if there is none.
+        exact_rows: Always sample past this many distinct (meaning, message) rows. A number above
+            the default also lifts the limit on time, and None never samples.
+        seed: The seed of the sample.
 
     >>> round(topsim([[0, 0], [0, 1], [1, 0], [1, 1]], ["ax", "ay", "bx", "by"]), 6)
     1.0
@@ -122,11 +128,13 @@ def topsim_baseline(
     return Baseline(*map(runs.gather, zip(*rows, strict=True)))
 
 
-def topsim_of(meanings: Meanings, messages: Messages, settings: TopsimSettings) -> TopsimResult:
+def topsim_of(
+    meanings: Meanings, messages: Messages, settings: TopsimSettings, name: str = "topsim"
+) -> TopsimResult:
     try:
-        return _estimate(meanings, messages, settings)
+        return _correlate(meanings, messages, settings, name)
     except Undefined as reason:
-        return TopsimResult(np.nan, note=f"topsim is undefined: {reason}")
+        return TopsimResult(np.nan, note=f"{name} is undefined: {reason}")
 
 
 def chance_of(
@@ -144,37 +152,54 @@ def chance_of(
         return np.nan, np.nan, np.nan
     random = np.random.default_rng(settings.seed)
     unit = meanings.ids if shuffle == "meanings" else np.arange(len(meanings))
-    shuffles = (random.permutation(first_rows(unit))[unit] for _ in range(permutations))
-    chance = np.array([topsim_of(meanings[games], messages, settings).value for games in shuffles])
+    silent, chance = replace(settings, progress=lambda _: None), np.empty(permutations)
+    for index in range(permutations):
+        settings.progress(index / permutations)
+        games = random.permutation(first_rows(unit))[unit]
+        chance[index] = topsim_of(meanings[games], messages, silent).value
     as_high = np.count_nonzero(chance >= observed - 1e-12)
     return float(chance.mean()), float(chance.std()), (1 + as_high) / (1 + permutations)
 
 
-def _estimate(meanings: Meanings, messages: Messages, settings: TopsimSettings) -> TopsimResult:
+def _correlate(
+    meanings: Meanings, messages: Messages, settings: TopsimSettings, name: str
+) -> TopsimResult:
     defined_if(len(messages) > 1, "there are fewer than two games")
     distance = chosen_distance(meanings, settings.distance)
     of_meanings = between_meanings(meanings, distance)
     of_messages = between_messages(messages, settings.normalise)
 
-    def tallies(blocks: Pairs) -> Iterator[Tally]:
+    def tallies(blocks: Pairs, total: int) -> Iterator[Tally]:
+        done = 0.0
         for rows, columns, pairs in blocks:
+            settings.progress(min(done / total, 1))
             yield tally(of_meanings(rows, columns), of_messages(rows, columns), pairs)
+            done += len(rows) * len(columns) / (2 if rows[0] == columns[0] else 1)
 
-    ids = pair_ids(meanings, messages)
-    exact = tallies(_all_pairs(ids))
-    all_pairs = len(ids) * (len(ids) - 1) // 2
+    ids = meanings.pair_ids(messages)
+    rows, all_pairs = int(ids.max()) + 1, len(ids) * (len(ids) - 1) // 2
+    exact = tallies(all_pairs_of(ids), rows**2 // 2 + 1)
     if settings.exact_rows is None or all_pairs <= SAMPLED_PAIRS:
         return TopsimResult(spearman(list(exact)))
-    affordable = ids.max() < settings.exact_rows and not calls_per_pair(meanings, distance)
-    if affordable and (kept := _within_memory(exact)):
+    cost = nanoseconds_a_pair(meanings, messages, distance, settings.normalise)
+    affordable = _affordable(rows, settings.exact_rows, cost)
+    if affordable and not calls_per_pair(meanings, distance) and (kept := _within_memory(exact)):
         return TopsimResult(spearman(kept))
 
-    sample = list(tallies(_sampled_pairs(len(ids), settings.seed)))
+    sample = list(tallies(sampled_pairs(len(ids), SAMPLED_PAIRS, settings.seed), SAMPLED_PAIRS))
     note = (
-        f"topsim is estimated from a sample of {sum(part.pairs.sum() for part in sample):,.0f} "
+        f"{name} is estimated from a sample of {sum(part.pairs.sum() for part in sample):,.0f} "
         f"of {all_pairs:,} pairs, with seed {settings.seed}"
     )
     return TopsimResult(spearman(sample), sampled=True, note=note)
+
+
+def _affordable(rows: int, exact_rows: int, nanoseconds: float) -> bool:
+    """Whether to compare all pairs of this many distinct rows."""
+    pairs = rows * (rows - 1) / 2
+    quick = pairs * nanoseconds <= EXACT_SECONDS * 1e9 or pairs <= SAMPLED_PAIRS
+    # Someone who raises the limit on rows has chosen to wait.
+    return rows <= exact_rows and (quick or exact_rows > EXACT_ROWS)
 
 
 def _within_memory(tallies: Iterator[Tally]) -> list[Tally] | None:
@@ -185,30 +210,3 @@ def _within_memory(tallies: Iterator[Tally]) -> list[Tally] | None:
         if cells > MAX_TALLY_CELLS:
             return None
     return kept
-
-
-def _all_pairs(ids: Rows) -> Pairs:
-    """Tiles of distinct rows, with the number of pairs of games that each entry stands for."""
-    games, counts = first_rows(ids), np.bincount(ids).astype(float)
-    tiles = [slice(start, start + _TILE) for start in range(0, len(games), _TILE)]
-    for index, rows in enumerate(tiles):
-        among = np.triu(np.outer(counts[rows], counts[rows]))
-        np.fill_diagonal(among, counts[rows] * (counts[rows] - 1) / 2)
-        yield games[rows], games[rows], among
-        for columns in tiles[index + 1 :]:
-            yield games[rows], games[columns], np.outer(counts[rows], counts[columns])
-
-
-def _sampled_pairs(games: int, seed: int) -> Pairs:
-    """All pairs between the halves of many small random groups.
-
-    That spreads the sample evenly over the games, which makes its error several times smaller
-    than that of as many pairs from one subset.
-    """
-    random = np.random.default_rng(seed)
-    ones = np.ones((_SAMPLE_GROUP, _SAMPLE_GROUP))
-    groups, each_round = -(-SAMPLED_PAIRS // ones.size), games // (2 * _SAMPLE_GROUP)
-    for start in range(0, groups, each_round):
-        shape = (min(each_round, groups - start), 2, _SAMPLE_GROUP)
-        for rows, columns in random.choice(games, shape, replace=False):
-            yield rows, columns, ones

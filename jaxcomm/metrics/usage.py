@@ -44,12 +44,20 @@ def reuse(messages: Data, *seen: Data, eos: Eos = UNSTATED) -> PerRun:
 
 
 def novelty(messages: Data, *seen: Data, eos: Eos = UNSTATED) -> PerRun:
-    """The share of the distinct messages that occur in none of `seen`."""
+    """The share of the distinct messages that occur in none of `seen`.
+
+    >>> novelty(["ab", "ab", "cd"], ["ab"])
+    0.5
+    """
     return _beside_seen(messages, seen, eos).per_run("novelty", novelty_of)
 
 
 def messages_per_concept(meanings: Data, messages: Data, *, eos: Eos = UNSTATED) -> PerRun:
-    """The number of distinct messages over the number of distinct meanings."""
+    """The number of distinct messages over the number of distinct meanings.
+
+    >>> messages_per_concept(["red", "red", "blue"], ["ka", "ki", "po"])
+    1.5
+    """
     runs = paired_runs(meanings, messages, eos)
     return runs.per_run("messages_per_concept", messages_per_concept_of)
 

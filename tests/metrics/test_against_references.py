@@ -1,13 +1,13 @@
 """Each metric against the obvious SciPy or scikit-learn computation, on awkward input."""
 
 from collections import Counter
-from itertools import combinations, product, takewhile
+from itertools import combinations, pairwise, permutations, product, takewhile
 
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import optimize, stats
 from scipy.spatial import distance as spatial
 from sklearn.metrics import (
     adjusted_mutual_info_score,
@@ -158,6 +158,127 @@ def test_disentanglement(language, eos):
     assert metrics.bosdis(meanings, messages, eos=eos) == close(mean_gap(meanings, counts))
 
 
+def values_of(meaning):
+    return [pair for pair in enumerate(meaning) if pair[1] != -1]
+
+
+def mean_at_best(counts, concepts, merit):
+    """Context independence from counts of (concept, word)."""
+
+    def ranked(concept, word):
+        count = counts[concept, word]
+        given_word = count / sum(n for (_, other), n in counts.items() if other == word)
+        given_concept = count / sum(n for (other, _), n in counts.items() if other == concept)
+        return merit(count, given_word), given_word * given_concept
+
+    best = [
+        max((ranked(*pair) for pair in counts if pair[0] == c), default=(0, 0)) for c in concepts
+    ]
+    return np.mean([value for _, value in best]) if best else np.nan
+
+
+@on_languages
+def test_context_independence_and_best_match(language, eos):
+    meanings, messages = language
+    games = list(zip(meanings, cut(messages, eos), strict=True))
+    whole = mean_at_best(Counter(games), set(meanings), lambda _, given_word: given_word)
+    spoken = any(message for _, message in games)
+    assert metrics.context_independence(*language, eos=eos) == close(whole if spoken else np.nan)
+
+    counts = Counter(pair for c, m in games for pair in product(values_of(c), m))
+    values = {value for meaning in meanings for value in values_of(meaning)}
+    symbols = {symbol for _, message in games for symbol in message}
+    by_symbol = matched = np.nan
+    if values and symbols:
+        by_symbol = mean_at_best(counts, values, lambda count, _: count)
+        matchings = permutations([*values, *[None] * (len(symbols) - len(values))], len(symbols))
+        good = max(sum(counts[pair] for pair in zip(m, symbols, strict=True)) for m in matchings)
+        matched = good / sum(max(len(values_of(c)), len(m)) for c, m in games)
+    assert metrics.symbol_context_independence(*language, eos=eos) == close(by_symbol)
+    assert metrics.best_match(*language, eos=eos) == close(matched)
+
+
+def least_error(meanings, said):
+    """TRE by the primal linear program, a game at a time."""
+    values = sorted({value for meaning in meanings for value in values_of(meaning)})
+    if not values:
+        return np.nan
+    design = np.array([[value in values_of(meaning) for value in values] for meaning in meanings])
+    slack = np.eye(len(said))
+    errors = [
+        optimize.linprog(
+            [0] * len(values) + [1] * 2 * len(said),
+            A_eq=np.hstack([design, slack, -slack]),
+            b_eq=[cell in enumerate(message) for message in said],
+            bounds=[(None, None)] * len(values) + [(0, None)] * 2 * len(said),
+        ).fun
+        for cell in {cell for message in said for cell in enumerate(message)}
+    ]
+    return sum(errors) / len(said)
+
+
+@on_languages
+def test_tre(language, eos):
+    meanings, messages = language
+    assert metrics.tre(*language, eos=eos) == close(least_error(meanings, cut(messages, eos)))
+
+
+@pytest.mark.parametrize("slips", [0.05, 0.3, 0.6])
+def test_tre_of_a_partly_compositional_language(slips):
+    random = np.random.default_rng(0)
+    meanings = random.integers(-1, 3, (120, 3))
+    spoken = np.stack([meanings[:, 0] + 2, meanings[:, 1:].max(axis=1) + 2], axis=1)
+    messages = np.where(
+        random.random(spoken.shape) < slips, random.integers(1, 5, (120, 2)), spoken
+    )
+    assert metrics.tre(meanings, messages) == close(least_error(meanings, messages.tolist()))
+
+
+@quick
+@given(
+    messages=st.lists(st.lists(st.integers(1, 3), max_size=9).map(tuple), min_size=1, max_size=25),
+    threshold=st.sampled_from([0, 0.25, 0.5, 1]),
+)
+def test_harris_segmentation(messages, threshold):
+    messages += messages[::3]
+    counts = Counter(m[i:j] for m in messages for i, j in combinations(range(len(m) + 1), 2))
+
+    def branching(string):
+        chances = [counts[*string, symbol] / counts[string] for symbol in (1, 2, 3)]
+        return -sum(chance * np.log2(chance) for chance in chances if chance)
+
+    def boundaries(m):
+        spans = ((i, j) for i in range(len(m) - 1) for j in range(i + 2, max(i + 3, len(m))))
+        return {
+            j for i, j in spans if branching(m[i:j]) - branching(m[i : j - 1]) > threshold + 1e-9
+        }
+
+    words = {
+        m: tuple(m[i:j] for i, j in pairwise(sorted({0, *boundaries(m), len(m)}))) for m in messages
+    }
+    table = metrics.harris_segments(messages, threshold=threshold)
+    assert dict(zip(table.message, table.words, strict=True)) == words
+    assert metrics.harris_words(messages, threshold=threshold) == len(set().union(*words.values()))
+    assert metrics.harris_boundaries(messages, threshold=threshold) == close(
+        np.mean([len(boundaries(m)) for m in messages])
+    )
+    meanings = [(len(m), sum(m) % 3) for m in messages]
+    edits = [levenshtein(words[a], words[b]) for a, b in combinations(messages, 2)]
+    assert metrics.harris_topsim(meanings, messages, threshold=threshold) == close(
+        spearman(spatial.pdist(meanings, "hamming"), edits)
+    )
+
+
+def test_shuffles_for_abbreviation_approach_the_share_of_all_orders():
+    uses, lengths = np.array([9, 5, 5, 3, 2, 1, 1, 1]), [2, 1, 3, 2, 4, 1, 3, 3]
+    messages = [[symbol + 1] * lengths[symbol] for symbol in np.repeat(range(8), uses)]
+    totals = np.array(list(permutations(lengths))) @ uses
+    result = metrics.abbreviation(messages, permutations=100_000)
+    error = 4 * np.sqrt(0.25 / 100_000)
+    assert result.p_value == pytest.approx(np.mean(totals <= uses @ lengths), abs=error)
+    assert result.p_value_longer == pytest.approx(np.mean(totals >= uses @ lengths), abs=error)
+
+
 @on_languages
 def test_usage(language, eos):
     meanings, messages = language
@@ -175,11 +296,12 @@ def test_usage(language, eos):
     assert metrics.novelty(*splits, eos=eos) == close(len(test - seen) / len(test))
 
 
+@pytest.mark.parametrize("absence", [False, True])
 @on_languages
-def test_lexicon(language, eos):
+def test_lexicon(absence, language, eos):
     meanings, messages = language
     said = cut(messages, eos)
-    table = metrics.lexicon(meanings, messages, eos=eos)
+    table = metrics.lexicon(meanings, messages, eos=eos, absence=absence)
     assert list(zip(table["attribute"], table["value"], strict=True)) == sorted(
         {pair for meaning in meanings for pair in enumerate(meaning) if pair[1] != -1}
     )
@@ -189,7 +311,7 @@ def test_lexicon(language, eos):
         scores = {
             s: round(normalized_mutual_info_score(has, there), 11)
             for s, there in present.items()
-            if not all(has + there)
+            if not all(has + there) and (absence or np.cov(has, there, bias=True)[0, 1] > -1e-9)
         }
         assert score == close(max(scores.values(), default=np.nan))
         assert not scores or symbol == max(scores, key=scores.get)
@@ -220,6 +342,10 @@ def test_what_follows_eos_row_order_and_symbol_names_change_nothing(language, se
     after = metrics.measure(changed, eos=0).values
     # The phrase book breaks ties by symbol, so renaming may change which message it lists.
     before.pop("concatenation_share", None)
+    # So may best match's choice among equal matchings, and the row order changes random cuts.
+    for name in ("ambiguous", "paraphrase", "unmatched"):
+        before.pop(f"best_match_{name}", None)
+    before.pop("harris_random_topsim", None)
     assert {name: after[name] for name in before} == close(before)
 
 
@@ -243,7 +369,7 @@ def test_kobrock_protocol_is_directed_uncut_and_stops_at_its_number_of_games(mon
 
 @pytest.mark.parametrize("distance", ["hamming", "euclidean"])
 def test_topsim_across_tiles(distance, monkeypatch):
-    monkeypatch.setattr("jaxcomm.metrics.topography._TILE", 16)
+    monkeypatch.setattr("jaxcomm.metrics.pairs._TILE", 16)
     random = np.random.default_rng(1)
     meanings = random.integers(0, 3, (60, 3)) + (distance == "euclidean") * random.random((60, 3))
     messages = np.where(random.random((60, 3)) < 0.7, meanings.astype(int) + 1, 4)

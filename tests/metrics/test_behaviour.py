@@ -12,6 +12,7 @@ from scipy.spatial.distance import cityblock
 
 from jaxcomm import metrics
 from jaxcomm.errors import InputError
+from jaxcomm.metrics import named
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -110,6 +111,57 @@ def test_costly_distances_are_sampled_unless_that_is_forbidden(limit, distance, 
     with pytest.warns(metrics.MetricWarning, match="sample"):
         assert metrics.topsim(meanings, messages, distance=distance) == pytest.approx(exact, 0.1)
     assert metrics.topsim(meanings, messages, distance=distance, exact_rows=None) == exact
+
+
+def test_long_messages_and_wide_meanings_are_sampled_sooner(monkeypatch):
+    monkeypatch.setattr("jaxcomm.metrics.topography.SAMPLED_PAIRS", 12_000)
+    monkeypatch.setattr("jaxcomm.metrics.topography.EXACT_SECONDS", 0.002)
+    meanings, messages = noisy(300)
+    exact = metrics.topsim(meanings, messages)
+    wide, long = np.tile(meanings, 200), np.tile(messages, 20)
+    for language in ((wide, messages), (meanings, long)):
+        with pytest.warns(metrics.MetricWarning, match="sample"):
+            metrics.topsim(*language)
+    assert metrics.topsim(wide, messages, exact_rows=60_000) == pytest.approx(exact)
+
+
+def test_measure_reports_each_step_and_how_far_the_long_ones_are():
+    steps = {}
+    meanings, messages = noisy(1_100)
+    result = metrics.measure(
+        {"meanings": meanings, "messages": np.stack([messages] * 2)},
+        permutations=4,
+        progress=lambda step, share: steps.setdefault(step, []).append(share),
+    )
+    assert {step.removeprefix("run 1: ") for step in steps if "run 1" in step} <= set(result.values)
+    for name in ("topsim", "topsim_chance", "tre"):
+        shares = steps[f"run 1: {name}"]
+        assert shares == sorted(shares) and shares[0] == 0 and 0.7 < shares[-1] <= 1
+
+
+def test_measure_gives_each_functions_value_and_says_what_it_leaves_out(monkeypatch):
+    meanings, messages = noisy(150)
+    messages = np.where(np.arange(5) <= meanings[:, :1], messages, 0)
+    games = {"meanings": meanings, "messages": messages}
+    values = metrics.measure(games).values
+    for name in ("ami", "context_independence", "symbol_context_independence", "best_match", "tre"):
+        assert values[name] == getattr(metrics, name)(meanings, messages)
+    assert values["harris_words"] == metrics.harris_words(messages)
+    assert values["harris_boundaries"] == metrics.harris_boundaries(messages)
+    assert values["harris_topsim"] == metrics.harris_topsim(meanings, messages)
+    assert values["harris_random_topsim"] == metrics.harris_topsim(
+        *games.values(), random_cuts=True
+    )
+    assert values["abbreviation_p_value"] == metrics.abbreviation(messages).p_value
+    summarised = set(metrics.summarise({"train": games}).metric)
+    assert set(values) - summarised == {"tre", "harris_topsim", "harris_random_topsim"}
+
+    monkeypatch.setattr("jaxcomm.metrics.named.MAX_TRE_SIZE", 10)
+    monkeypatch.setattr("jaxcomm.metrics.named.MAX_WORD_TOPSIM_ROWS", 10)
+    limited = metrics.measure(games)
+    assert np.isnan(limited.values["tre"])
+    assert "tre, harris_topsim and harris_random_topsim are not computed" in " ".join(limited.notes)
+    assert named.evaluate("tre", games, distance=None) == values["tre"]
 
 
 def test_the_baseline_tells_structure_from_mere_consistency():

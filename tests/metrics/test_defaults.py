@@ -99,3 +99,17 @@ def test_a_metric_by_name_is_the_measured_one_and_never_warns():
         named.evaluate("nmi", {"messages": messages}, distance=None)
     with pytest.raises(InputError, match="topsim"):
         named.evaluate("topsin", games, distance=None)
+
+
+def test_the_lexicon_names_a_values_own_symbol_and_not_its_opposites():
+    assert metrics.lexicon([0, 1], [[1], [2]]).symbol.tolist() == [1, 2]
+    assert metrics.lexicon([0, 1], [[1], [2]], absence=True).symbol.tolist() == [1, 1]
+    assert list(map(str, metrics.lexicon([0, 1], [[1], []]).symbol)) == ["1", "None"]
+
+
+def test_a_string_has_a_symbol_for_each_letter_that_a_reader_sees():
+    assert metrics.length(["e\u0301a", "\U0001f44d\U0001f3fdb"]) == 2
+    for message in ("ka po", "ka\n"):
+        with pytest.raises(InputError, match=r"holds spaces.*split"):
+            metrics.length([message, "ka"])
+    assert metrics.length([["ka", "po"], list("a b")]) == 2.5
