@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from jaxcomm.report.conditions import Condition
-from jaxcomm.report.content import Cell, Span, Table, heading, number
+from jaxcomm.report.content import Cell, Span, Table, heading, number, p_value
 from jaxcomm.report.figures import (
     SMALL_FONT_SIZE,
     Width,
@@ -31,8 +31,14 @@ from jaxcomm.store.folder import in_split_order
 _KEYS = ("name", "split", "metric")
 DOTS = "Small dots are single seeds, and a bar is the 95% t interval of their mean."
 
-_COUNTS = ("distinct_messages", "concatenability_skipped", "corpus_concatenability_skipped")
+_COUNTS = (
+    "distinct_messages",
+    "harris_words",
+    "concatenability_skipped",
+    "corpus_concatenability_skipped",
+)
 _MOST_TICKS = 8
+_SIGNIFICANT = 0.05
 # These often barely vary, and an axis that fitted them would make noise look like an effect.
 _ALWAYS_IN_VIEW = {"length": (0,), "reuse": (0, 1), "novelty": (0, 1)}
 
@@ -84,6 +90,21 @@ def means_table(
     prefix = "" if columns in _KEYS else f"{columns} "
     header = [*rows, *(prefix + _label(columns, label) for label in labels)]
     return Table(stem, caption, tidy, header, shown)
+
+
+def p_values_table(stem: str, caption: str, values: pd.DataFrame) -> Table:
+    """How many seeds passed a test of their own. A mean of their p-values would say nothing."""
+    records, rows = [], []
+    for split in in_split_order(values.split):
+        for name, seeds in values[values.split == split].groupby("name", sort=False).value:
+            tested = seeds.dropna()
+            passed, median = int((tested < _SIGNIFICANT).sum()), tested.median()
+            records.append([name, split, len(tested), passed, median])
+            count = f"{passed} of {len(tested)}" if len(tested) else "undefined"
+            rows.append([split, str(name), count, p_value(median)])
+    tidy = pd.DataFrame(records, columns=["name", "split", "seeds", "significant", "median_p"])
+    header = ["split", "name", f"seeds with p < {_SIGNIFICANT}", "median p"]
+    return Table(stem, caption, tidy, header, [rows])
 
 
 def means_figure(

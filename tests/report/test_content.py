@@ -1,7 +1,15 @@
 import numpy as np
 import pytest
 import scipy.stats
-from report.folders import LEVELS, MEANINGS, edit_config, transcript, write_run, write_search
+from report.folders import (
+    LEVELS,
+    MEANINGS,
+    edit_config,
+    edit_table,
+    transcript,
+    write_run,
+    write_search,
+)
 from report.tables import row, shown
 
 from jaxcomm.report import mean_interval
@@ -234,3 +242,18 @@ def test_an_unfinished_search_counts_only_results_that_are_up_to_date(build, tmp
     assert "unfinished: 0 of its 5 runs" in build(folder).notices
     (folder / "results.csv").unlink()
     assert build(folder).titles == ["Runs"]
+
+
+def test_newer_metrics_are_shown_for_the_folders_that_store_them(build, tmp_path):
+    twice = {"train": transcript(np.tile(MEANINGS, (2, 1)), [1, 1])}
+    new, old = (write_run(tmp_path / name, splits=twice) for name in ("new", "old"))
+    edit_table(old / "summary.csv", lambda rows: rows[rows.metric.isin(["accuracy", "nmi"])])
+    tables = build(new, old).tables
+    assert row(tables["results"], metric="ami")[["name", "mean"]].tolist() == [
+        "new",
+        pytest.approx(1),
+    ]
+    for metric in ("context_independence", "best_match"):
+        assert row(tables["structure"], metric=metric)["mean"] == pytest.approx(1)
+    assert set(tables["segmentation"].tidy.name) == {"new"}
+    assert not {"structure", "segmentation", "abbreviation"} & build(old).tables.keys()

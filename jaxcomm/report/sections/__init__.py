@@ -17,6 +17,7 @@ from jaxcomm.report.sections import (
     overview,
     results,
     search,
+    structure,
     symbols,
     topsim,
 )
@@ -30,7 +31,7 @@ BUILDERS: list[Callable[[Sequence[Source]], Iterable[Section]]] = [
     search.searches,
     learning.learning_curves,
     learning.tracked,
-    results.structure,
+    structure.structure,
     topsim.topsim,
     breakdown.by_level_and_context,
     frequency.length_and_frequency,

@@ -10,7 +10,7 @@ from jaxcomm.metrics.coding import code_meanings
 from jaxcomm.report.conditions import Condition, lineups
 from jaxcomm.report.content import Plot, Section
 from jaxcomm.report.curves import BAND, curves_figure, seed_counts
-from jaxcomm.report.means import means_table
+from jaxcomm.report.means import means_table, p_values_table
 from jaxcomm.report.sources import RunArrays, Source
 
 # Counts differ a little even if all meanings are equally likely. Only a χ² test's p below this
@@ -24,6 +24,10 @@ _TEXT = (
     "A language that follows the law has a rising curve, a negative correlation between frequency "
     "and length, and a shorter length per game than per meaning. If the frequent meanings are "
     "also the simple ones, that alone may explain such a pattern.",
+)
+_TEST = (
+    "A test for each seed, which shuffles the lengths among the meanings. A small p means that the "
+    "length per game is shorter than chance would make it."
 )
 
 
@@ -48,7 +52,11 @@ def length_and_frequency(sources: Sequence[Source]) -> Iterator[Section]:
         stem, caption = lineup.stem("frequency"), lineup.caption("Length against frequency.")
         figure = curves_figure(panel, x="frequency rank of the meaning", logarithmic=True)
         plots.append(Plot(stem, f"{caption} {BAND} {seed_counts(panel)}", figure))
-        tables.append(means_table(stem, caption, values, ["name"], "metric"))
+        tested = values.metric == "p_value"
+        tables += [
+            means_table(stem, caption, values[~tested], ["name"], "metric"),
+            p_values_table(lineup.stem("frequency-test"), lineup.caption(_TEST), values[tested]),
+        ]
     yield Section("Message length against frequency", _TEXT, plots, tables)
 
 
@@ -90,8 +98,22 @@ def _figures(meanings: pd.DataFrame) -> dict[str, float]:
     varies = frequency.nunique() > 1 and length.nunique() > 1
     return {
         "frequency_length_spearman": frequency.corr(length, "spearman") if varies else np.nan,
+        "p_value": _p_value(frequency, length) if varies else np.nan,
         "length_per_meaning": length.mean(),
         "length_per_game": np.average(length, weights=frequency),
         "accuracy_per_meaning": meanings.accuracy.mean(),
         "accuracy_per_game": np.average(meanings.accuracy, weights=frequency),
     }
+
+
+def _p_value(frequencies: pd.Series, lengths: pd.Series) -> float:
+    weights = frequencies.to_numpy()
+    return stats.permutation_test(
+        (lengths.to_numpy(),),
+        lambda shuffled, axis: (shuffled * weights).sum(axis),
+        permutation_type="pairings",
+        alternative="less",
+        n_resamples=999,
+        batch=50,
+        rng=np.random.default_rng(0),
+    ).pvalue

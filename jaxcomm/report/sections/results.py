@@ -11,7 +11,6 @@ from jaxcomm.report.sources import Source
 
 _PLAY = ["accuracy", "loss", "length", "nmi", "ami"]
 _LANGUAGE = ["entropy", "effectiveness", "consistency", "posdis", "bosdis"]
-_STRUCTURE = ["context_independence", "best_match", "tre"]
 
 
 def results(sources: Sequence[Source]) -> Iterator[Section]:
@@ -33,11 +32,6 @@ def results(sources: Sequence[Source]) -> Iterator[Section]:
         *by_split("language", "The language on each split. Entropy is in bits.", language),
     ]
     yield Section("Results", text, [Plot("results", f"Play on each split. {DOTS}", figure)], tables)
-
-
-def structure(sources: Sequence[Source]) -> Iterator[Section]:
-    values = stored_values(folders_of_seeds(sources), _STRUCTURE)
-    yield Section("Structure", [], tables=by_split("structure", "Structure.", values))
 
 
 def reuse_and_novelty(sources: Sequence[Source]) -> Iterator[Section]:
