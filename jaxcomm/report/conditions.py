@@ -31,6 +31,15 @@ class Condition:
         """Its rows of one of the source's tables."""
         return table[table.run.isin(self.runs.index)]
 
+    def for_every_run(self, values: pd.DataFrame) -> pd.DataFrame:
+        """These rows under its name, with a NaN wherever one run lacks a value that another has.
+
+        A count of the rows then says how many seeds a mean should have rested on.
+        """
+        places = values.drop(columns=["run", "value"]).drop_duplicates()
+        rows = places.merge(pd.DataFrame({"run": self.measured}), how="cross")
+        return rows.merge(values, how="left").assign(name=self.name)
+
 
 @dataclass(frozen=True)
 class Lineup:
@@ -81,19 +90,12 @@ def is_grid(source: Source) -> bool:
 def stored_values(
     conditions: Sequence[Condition], metrics: Sequence[str], splits: Collection[str] | None = None
 ) -> pd.DataFrame:
-    """`name, run, split, metric, value` from the summaries, in the order of `metrics`.
-
-    If one run of a condition has a value, all its measured runs have a row, with NaN if need be.
-    So a count of the rows says how many seeds a mean should have rested on.
-    """
+    """`name, run, split, metric, value` from the summaries, in the order of `metrics`."""
     parts = []
     for condition in conditions:
         stored = condition.own(condition.source.summary)
-        stored = stored[stored.metric.isin(metrics)]
-        places = stored[["split", "metric"]].drop_duplicates()
-        rows = places.merge(pd.DataFrame({"run": condition.measured}), how="cross")
-        if len(rows):
-            parts.append(rows.merge(stored, how="left").assign(name=condition.name))
+        if len(stored := stored[stored.metric.isin(metrics)]):
+            parts.append(condition.for_every_run(stored))
     values = pd.concat(parts or [pd.DataFrame(columns=["name", "run", "split", "metric", "value"])])
     values = values if splits is None else values[values.split.isin(splits)]
     values = values.sort_values("metric", key=lambda names: names.map(metrics.index), kind="stable")

@@ -65,8 +65,8 @@ def line_style(position: int) -> dict[str, Any]:
     }
 
 
-def inches(width: Width, panel_count: int) -> float:
-    width = ("column" if panel_count == 1 else "page") if width is None else width
+def inches(width: Width, fits_column: bool) -> float:
+    width = ("column" if fits_column else "page") if width is None else width
     require(
         _LEAST_WIDTH <= width <= _MOST_WIDTH if isinstance(width, Real) else width in [*WIDTHS],
         f'width must be "column", "page" or {_LEAST_WIDTH} to {_MOST_WIDTH} inches, not {width!r}',
@@ -81,7 +81,7 @@ def blank_figure(width: float, height: float) -> PaperFigure:
 def panels(
     rows: int, columns: int, width: Width = None, **sharing: Any
 ) -> tuple[Figure, list[list[Axes]]]:
-    figure = blank_figure(inches(width, columns), rows * _PANEL_HEIGHT + 0.2)
+    figure = blank_figure(inches(width, fits_column=columns == 1), rows * _PANEL_HEIGHT + 0.2)
     grid = figure.subplots(rows, columns, squeeze=False, **sharing)
     for axes in grid.flat:
         axes.spines[["top", "right"]].set_visible(False)
@@ -95,7 +95,7 @@ def panels(
 
 def flowing_panels(count: int, width: Width = None, **sharing: Any) -> tuple[Figure, list[Axes]]:
     """Panels in as few rows as the width allows."""
-    total = inches(width, count)
+    total = inches(width, fits_column=count == 1)
     rows = -(-count // max(1, int(total / _LEAST_PANEL_WIDTH)))
     figure, grid = panels(rows, -(-count // rows), total, **sharing)
     everything = [axes for row in grid for axes in row]
@@ -107,14 +107,14 @@ def flowing_panels(count: int, width: Width = None, **sharing: Any) -> tuple[Fig
 
 
 def keep_to_range(axes: Axes, values: ArrayLike) -> None:
-    """Keep wide intervals from stretching the view past 0 or 1, if no value lies beyond them."""
+    """Keep wide intervals from stretching the view past −1, 0 or 1, if no value lies beyond."""
     seen = np.asarray(values, float)
     seen = seen[np.isfinite(seen)]
-    if len(seen) and seen.min() >= 0:
+    if len(seen) and seen.min() >= -1:
         axes.autoscale_view()
         low, high = axes.get_ylim()
         high = min(high, 1.03) if seen.max() <= 1 else high
-        axes.set_ylim(max(low, -0.03 * high), high)
+        axes.set_ylim(max(low, -0.03 * high if seen.min() >= 0 else -1.03), high)
 
 
 def add_legend(figure: Figure, entries: Mapping[str, Artist]) -> None:

@@ -13,6 +13,7 @@ from jaxcomm.report.conditions import brief_settings, conditions_of
 from jaxcomm.report.content import heading, number
 from jaxcomm.report.figures import (
     SMALL_FONT_SIZE,
+    WIDTHS,
     Width,
     blank_figure,
     finished,
@@ -21,18 +22,21 @@ from jaxcomm.report.figures import (
 )
 from jaxcomm.report.sources import Source
 
-_ROW_HEIGHT, _LEAST_CELL_WIDTH, _LETTERS = 0.3, 0.42, 24
+# In inches. The margins hold an axis label and the colour bar.
+_ROW_HEIGHT, _LINE, _LEAST_CELL_WIDTH, _GAP, _MARGINS = 0.3, 0.13, 0.42, 0.08, 1.1
+_LETTERS_IN_A_LINE = 24
 
 
 def grid_figure(source: Source, metric: str, splits: Sequence[str], width: Width = None) -> Figure:
     """A panel for each split, all on one colour scale. A cell is a mean over seeds.
 
-    The last searched setting runs across, and the combinations of the others run down.
+    The last of several searched settings runs across, and the combinations of the others run down.
     """
     settings = brief_settings(source)
-    *down, across = source.searched
+    last = max(1, len(source.searched) - 1)
+    down, across = source.searched[:last], source.searched[last:]
     rows, row_title = _axis(settings, down)
-    columns, column_title = _axis(settings, [across])
+    columns, column_title = _axis(settings, across)
     runs = np.concatenate([condition.runs.index for condition in conditions_of([source])])
     cells = [
         source.values(split, metric)
@@ -45,19 +49,8 @@ def grid_figure(source: Source, metric: str, splits: Sequence[str], width: Width
         [each.count().unstack() for each in cells],
     )
 
-    total = inches(width, len(splits))
-    room = total - _widest(means[0].index) - 1.1  # less the axis label and the colour bar
-    cell_width = max(_LEAST_CELL_WIDTH, _widest(means[0].columns) + 0.08)
-    side_by_side = len(splits) * means[0].shape[1] * cell_width <= room
-    shape = (1, len(splits)) if side_by_side else (len(splits), 1)
-    cell_room = room / shape[1] / means[0].shape[1]
-    row_height = max(_ROW_HEIGHT, 0.13 * _lines(means[0].index) + 0.05)
-    turned = cell_room < cell_width
-    below = _widest(means[0].columns) if turned else 0.13 * _lines(means[0].columns)
-    panel_height = max(len(means[0]) * row_height, 0.7) + 0.25
-    figure = blank_figure(total, shape[0] * panel_height + below + 0.4)
-    grid = figure.subplots(*shape, squeeze=False, sharex=True, sharey=True)
-
+    figure, grid, cell_width = _panels(means[0], len(splits), width)
+    turned = cell_width < _widest(means[0].columns) + _GAP
     scale = Normalize()
     scale.autoscale(np.ma.masked_invalid(means))
     most_seeds = max(int(each.max(axis=None)) for each in seeds)
@@ -71,11 +64,25 @@ def grid_figure(source: Source, metric: str, splits: Sequence[str], width: Width
         axes.tick_params(labelsize=SMALL_FONT_SIZE, length=0)
         axes.spines[:].set_visible(False)
         axes.label_outer()
-        if cell_room >= 0.8 * _LEAST_CELL_WIDTH:
+        if cell_width >= 0.8 * _LEAST_CELL_WIDTH:
             _write_cells(axes, mean, count, most_seeds, scale)
-    bar = figure.colorbar(mesh, ax=grid, label=heading(metric), pad=0.02, aspect=15 * shape[0])
+    bar = figure.colorbar(mesh, ax=grid, label=heading(metric), pad=0.02, aspect=15 * len(grid))
     bar.ax.tick_params(labelsize=SMALL_FONT_SIZE)
     return finished(figure)
+
+
+def _panels(table: pd.DataFrame, count: int, width: Width) -> tuple[Figure, np.ndarray, float]:
+    """The figure, its panels, and a cell's width. Panels are stacked unless they fit in a row."""
+    margins, label_width = _MARGINS + _widest(table.index), _widest(table.columns) + _GAP
+    in_a_row = margins + count * table.shape[1] * max(_LEAST_CELL_WIDTH, label_width)
+    total = inches(width, fits_column=in_a_row <= WIDTHS["column"])
+    rows, columns = (1, count) if in_a_row <= total else (count, 1)
+    cell_width = (total - margins) / columns / table.shape[1]
+    below = label_width if cell_width < label_width else _LINE * _lines(table.columns)
+    panel_height = max(1.0, len(table) * max(_ROW_HEIGHT, _LINE * _lines(table.index) + _GAP))
+    figure = blank_figure(total, rows * (panel_height + 2 * _LINE) + below + 3 * _LINE)
+    grid = figure.subplots(rows, columns, squeeze=False, sharex=True, sharey=True)
+    return figure, grid, cell_width
 
 
 def _axis(settings: pd.DataFrame, names: Sequence[str]) -> tuple[pd.Series, str]:
@@ -87,7 +94,7 @@ def _axis(settings: pd.DataFrame, names: Sequence[str]) -> tuple[pd.Series, str]
     labels = shown.apply(lambda row: _wrap(", ".join(row)), axis=1)
     ordered = shown.assign(**{name: _as_numbers(shown[name]) for name in names})
     order = labels[ordered.sort_values(list(names), kind="stable").index].unique()
-    return labels.astype(pd.CategoricalDtype(order)), _wrap(", ".join(shown.columns), 2 * _LETTERS)
+    return labels.astype(pd.CategoricalDtype(order)), _wrap(", ".join(shown.columns))
 
 
 def _as_numbers(values: pd.Series) -> pd.Series:
@@ -96,8 +103,8 @@ def _as_numbers(values: pd.Series) -> pd.Series:
     return numbers if numbers.notna().all() else pd.Series(pd.factorize(values)[0], values.index)
 
 
-def _wrap(text: str, letters: int = _LETTERS) -> str:
-    return textwrap.fill(text, letters, break_on_hyphens=False)
+def _wrap(text: str) -> str:
+    return textwrap.fill(text, _LETTERS_IN_A_LINE, break_on_hyphens=False)
 
 
 def _widest(labels: Sequence[str]) -> float:

@@ -104,7 +104,7 @@ def plot_grid(
         search: The folder of a search that was run as a grid.
         metric: Any metric in the runs' summaries.
         splits: One panel each. The panels share their colour scale.
-        width: As for `plot_curves`.
+        width: As for `plot_curves`. By default, a column if the cells fit in one.
 
     >>> plot_grid("runs/grid", metric="length", splits=["train", "test"]).savefig("grid.pdf")
     """

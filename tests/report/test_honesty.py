@@ -132,6 +132,13 @@ def test_a_cell_counts_the_values_that_it_used(build, tmp_path):
     assert shown(table)[-1][table.header.index("posdis")].endswith("(2 of 3 seeds)")
 
 
+def test_a_group_that_some_seeds_never_played_says_so(build, tmp_path):
+    games = transcript(MEANINGS, [0.6, 0.6])
+    games["context"][0, 0] = 2
+    report = build(write_run(tmp_path / "run", splits={"train": games}))
+    assert shown(report.tables["accuracy-by-context"])[0][-1] == "0.600 (1 of 2 seeds)"
+
+
 def test_real_valued_meanings_have_no_levels_lexicon_or_examples(build, tmp_path):
     splits = to_specific([0.6, 0.9])
     folder = write_run(tmp_path / "run", splits=splits)

@@ -14,7 +14,7 @@ from jaxcomm.report.means import DOTS, means_figure, means_table
 from jaxcomm.report.repeats import groups_of
 from jaxcomm.report.sources import Source
 
-_COLUMNS = ["name", "split", "kind", "group", "metric", "value"]
+_COLUMNS = ["run", "split", "kind", "group", "metric", "value"]
 _KINDS = {
     "level": "A meaning's level is the number of parts that it specifies. A part is an attribute, "
     "unless the game groups its attributes, as reconstruction does for each hidden entity.",
@@ -26,8 +26,9 @@ _UNREPEATED = "NMI is undefined for a group in which no meaning occurs twice."
 
 def by_level_and_context(sources: Sequence[Source]) -> Iterator[Section]:
     conditions = folders_of_seeds(sources)
-    rows = [row for each in conditions for s in each.source.splits for row in _rows(each.source, s)]
-    groups = pd.DataFrame(rows, columns=_COLUMNS, dtype=object).astype({"value": float})
+    if not (measured := [_measure(each) for each in conditions if len(each.measured)]):
+        return
+    groups = pd.concat(measured, ignore_index=True)
     # A game with one level, or with one context, has nothing to break down.
     groups = groups[groups.groupby(["name", "kind"]).group.transform("nunique") > 1]
     yield _accuracy_and_nmi(groups, conditions)
@@ -61,12 +62,18 @@ def _select(groups: pd.DataFrame, kind: str, metrics: Sequence[str]) -> pd.DataF
     return chosen.rename(columns={"group": kind})
 
 
+def _measure(condition: Condition) -> pd.DataFrame:
+    rows = [row for split in condition.source.splits for row in _rows(condition.source, split)]
+    table = pd.DataFrame(rows, columns=_COLUMNS, dtype=object).astype({"run": int, "value": float})
+    return condition.for_every_run(table)
+
+
 def _rows(source: Source, split: str) -> Iterator[tuple]:
     stored = source.summary[source.summary.split == split].set_index(["run", "metric"]).value
     for run, arrays in source.transcripts(split):
         meanings = code_meanings(arrays["meanings"])
         for kind, label, games in groups_of(arrays, meanings):
-            place = (source.name, split, kind, label)
+            place = (run, split, kind, label)
             for metric in ("accuracy", "length"):
                 yield *place, metric, np.mean(arrays[metric][games], dtype=float)
             # NMI is slow on large splits, so it is computed only where the summary lacks it.

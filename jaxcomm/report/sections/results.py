@@ -23,7 +23,7 @@ def results(sources: Sequence[Source]) -> Iterator[Section]:
         "The speaker always sends its most likely symbols, and a message is cut at its EOS.",
         "NMI, effectiveness and consistency run high when each meaning has only a few games, even "
         "for random messages. AMI is NMI corrected for that, so random messages get about 0. "
-        "Folders from earlier versions of jaxcomm do not store AMI.",
+        "It is shown for the folders that store it.",
         *_unrepeated([condition.source for condition in conditions]),
     ]
     figure = means_figure(play[play.metric.isin(["accuracy", "length"])], conditions, "split")

@@ -24,7 +24,7 @@ from jaxcomm.report.sections.specimens import CHOICE, Specimen, all_specimens
 from jaxcomm.report.sources import Source
 
 MOST_SYMBOLS = 40
-_MOST_VALUE_TICKS, _MOST_ATTRIBUTE_TICKS = 48, 27
+_MOST_VALUE_TICKS, _MOST_ATTRIBUTE_TICKS = 48, 18
 _MOST_VALUES_IN_A_COLUMN = 16
 
 
