@@ -12,15 +12,14 @@ from jaxcomm.report.sources import Source
 _TABLES = {
     "structure": (
         "How well messages line up with meanings. Context independence is 1 if each meaning has "
-        "one message of its own. For single symbols, it is at most 1/n² in a language that names "
-        "each of n attributes. Best match is 1 if each symbol stands for one attribute value. TRE "
-        "is the error that remains when messages are rebuilt from their meanings' values.",
-        ["context_independence", "symbol_context_independence", "best_match", "tre"],
+        "one message of its own. For single symbols, a perfect language of n attributes "
+        "scores only 1/n². Best match is 1 if each symbol stands for one attribute value.",
+        ["context_independence", "symbol_context_independence", "best_match"],
     ),
     "segmentation": (
         "Harris segmentation cuts a message where the next symbol becomes hard to predict. These "
         "are the cuts in a message, and the number of distinct words between the cuts.",
-        ["harris_boundaries", "harris_words", "harris_topsim", "harris_random_topsim"],
+        ["harris_boundaries", "harris_words"],
     ),
 }
 
