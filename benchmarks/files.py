@@ -1,6 +1,7 @@
 """Time `corpora.read` and the whole `jaxcomm metrics` command, and measure reading's memory.
 
 Each file holds a million games, in which nearly every message is different: the slowest case.
+The file of real-valued vectors holds a tenth as many.
 Memory is how far reading raises the process's peak, as a multiple of the file's size.
 """
 
@@ -41,10 +42,12 @@ def write_files(folder: Path, games: int) -> Iterator[tuple[Path, dict[str, list
     words = (symbols + 96).astype(np.uint8).view("S8")[:, 0].astype(str)
     labels = np.array(["red", "green", "blue", "pink", "grey", "black", "white", "tan"])[meanings]
     named = pd.DataFrame(labels, columns=list("abcd")).assign(message=words)
+    vectors = pd.DataFrame({"meaning": random.normal(size=(games // 10, 32)).round(6).tolist()})
     tables = {
         "spaced.csv": (spaced, {}),
         "lists.csv": (lists, {}),
         "wide.csv": (wide, {"meanings": list("abcd"), "messages": list("stuvwxyz")}),
+        "vectors.csv": (vectors.assign(message=spaced["message"]), {}),
         "words.csv": (named, {"meanings": list("abcd")}),
     }
     for name, (table, columns) in tables.items():
@@ -67,6 +70,7 @@ def main(games: int = 1_000_000, only: tuple[str, ...] = ()) -> None:
             )
             reading, memory = map(float, output.split())
             flags = [word for role, names in columns.items() for word in (f"--{role}", *names)]
+            flags += ["--distance", "euclidean"] * (path.name == "vectors.csv")
             start = time.perf_counter()
             command = [sys.executable, "-m", "jaxcomm", "metrics", str(path), *flags]
             subprocess.run(command, check=True, capture_output=True)

@@ -4,7 +4,7 @@ from jaxcomm.errors import require
 
 MOST_TEXT_BYTES = 2**30
 MOST_DOCUMENT_BYTES = 2**28  # .json and .xlsx, whose parsers build an object for every value
-MOST_LINES = 50_000_000  # each takes memory, however short it is
+MOST_LINES = 20_000_000  # each takes memory, however short it is
 MOST_ARRAY_BYTES = 8 * 2**30
 
 

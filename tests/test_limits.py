@@ -39,7 +39,7 @@ REFUSALS = {
     "metrics large.txt": "up to 1 GiB",
     "metrics large.json": "up to 0.25 GiB",
     "metrics packed.json.gz": "up to 0.25 GiB",
-    "metrics tall.txt.gz": "50,000,000 lines",
+    "metrics tall.txt.gz": "20,000,000 lines",
     "metrics large.npz": "up to 8 GiB",
     "metrics boastful.npz --meanings none": "damaged",
     "train concept --features boastful.npz": "damaged",
@@ -54,7 +54,7 @@ def write_inputs(folder):
         sparse.truncate(3 * 2**30)
     (folder / "large.json").symlink_to("large.txt")
     (folder / "packed.json.gz").write_bytes(gzip.compress(b" " * 2**20) * 300)
-    (folder / "tall.txt.gz").write_bytes(gzip.compress(b"1\n" * 10**6) * 51)
+    (folder / "tall.txt.gz").write_bytes(gzip.compress(b"1\n" * 10**6) * 21)
     member = tarfile.TarInfo("roles.tsv")
     member.size = 3 * 2**30
     (folder / "large.tar").write_bytes(member.tobuf() + bytes(2048))

@@ -1,6 +1,7 @@
 """Attributes from a column whose cells are numbers, labels or lists of them."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,6 @@ _NO_LABELS = dict.fromkeys(map(str.lower, cells.MISSING_MARKS)) | {"true": 1, "f
 
 def read_attributes(series: pd.Series, comma: str | None, notes: list[str]) -> np.ndarray:
     """A row of numbers or labels for each cell, with UNSPECIFIED where a value is missing."""
-    real = isinstance(series.dtype, pd.StringDtype) and series[:99].str.contains(r"\.").any()
-    if real and series.str.fullmatch(cells.NUMBER, na=False).all():  # far quicker than cell by cell
-        return series.astype("float64[pyarrow]").to_numpy(float)[:, None]
     column, name, keys = Column(series), repr(series.name), set()
 
     def split(cell: Any) -> list:
@@ -36,6 +34,13 @@ def read_attributes(series: pd.Series, comma: str | None, notes: list[str]) -> n
     def label(cell: Any) -> list:
         whole = isinstance(cell, str) and not (cells.is_list(cell) or cells.NUMBERS.fullmatch(cell))
         return [" ".join(cell.split())] if whole and len(split(cell)) > 1 else split(cell)
+
+    with suppress(ValueError, TypeError):  # real numbers seldom repeat, so they get no codes
+        firsts = [list(map(cells.token, split(cells.as_cell(cell)))) for cell in series[:9]]
+        if any(float in map(type, row) for row in firsts) and (width := len(firsts[0])):
+            table = _real_numbers(column, split, width)
+            if np.isfinite(table).all():
+                return table
 
     # "light blue" beside "red" is one label. Where every cell has two words, they are attributes.
     codes, found = column.coded(split)
@@ -64,6 +69,12 @@ def read_attributes(series: pd.Series, comma: str | None, notes: list[str]) -> n
     table = np.array([UNSPECIFIED if v is None else v for v in values], object if labels else None)
     small = table.dtype.kind == "i" and abs(table).max() < 2**15
     return (table.astype(np.int16) if small else table)[codes]
+
+
+def _real_numbers(column: Column, split: Any, width: int) -> np.ndarray:
+    if width == 1:
+        return column.series.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)[:, None]
+    return column.map(lambda cell: np.array(split(cell), float).reshape(width), (float, width))
 
 
 def _doubts(name: str, values: set) -> list[str]:

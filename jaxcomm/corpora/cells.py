@@ -12,11 +12,12 @@ BRACKETED_MARKER = rf"(?i:</s>|<\|?{_MARKER_WORD}\|?>|\[{_MARKER_WORD}\])"
 MISSING_MARKS = ("NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "None", "null", "NULL")
 
 # A leading zero keeps a token as text, so that "01" and "1" stay apart.
-NUMBER = r"[-+]?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?"
-_NUMBER = re.compile(NUMBER)
-NUMBERS = re.compile(rf"{NUMBER}(?:[\s,;|]+(?:{NUMBER}|{'|'.join(MISSING_MARKS)}))*[,;|]?")
+_NUMERAL = r"[-+]?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?"
+_NUMBER = re.compile(_NUMERAL)
+NUMBERS = re.compile(rf"{_NUMERAL}(?:[\s,;|]+(?:{_NUMERAL}|{'|'.join(MISSING_MARKS)}))*[,;|]?")
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
-_LIST_START = re.compile(r"\[|(?:array|tensor|c)\(|\((?:np\.|[^()]*$|[^(),\s]*[,\s][^()]*\)$)")
+# "(2.5)" is no list: it is how a spreadsheet may write a negative number.
+_LIST_START = re.compile(r"\[|(?:array|tensor|c)\(|\((?:np\.|(?!\d*\.\d+\)$)[^()]*\)?$)")
 _LIST = re.compile(r"(?:array|tensor)\(\[(.*)\][^\[\]]*\)|\[(.*)\]|c?\((.*)\)", re.DOTALL)
 _ITEM = re.compile(r"""(['"])(.*?)\1(?![^\s,;|])|((?:\([^()]*\)|[^\s,;|])+)""")
 _PUNCTUATED = re.compile(r"""['";|(]""")

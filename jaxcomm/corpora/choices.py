@@ -33,8 +33,7 @@ def listing(names: Iterable[Any]) -> str:
 
 def find(wanted: str, names: list[str], flag: str) -> str:
     """The one name that the user meant by `wanted`."""
-    exact = [name for name in names if name == wanted]
-    found = exact or [name for name in names if fold(name) == fold(wanted)]
+    found = [n for n in names if n == wanted] or [n for n in names if fold(n) == fold(wanted)]
     require(found, f"--{flag} names {wanted!r}, but the file has {listing(names)}")
     require(len(found) == 1, f"--{flag} names {wanted!r}, and {len(found)} columns are called that")
     return found[0]
@@ -63,10 +62,8 @@ class Choices:
                 object.__setattr__(self, role, tuple(map(str, np.atleast_1d(names))))
         require_choice("symbols", self.symbols, ("letters", "words", None))
         require_choice("comma", self.comma, ("decimal", "separator", None))
-        require(
-            self.one_hot in (AUTO, None) or (isinstance(self.one_hot, int) and self.one_hot > 1),
-            f"--one-hot takes a number of values from 2 up, or none, not {self.one_hot!r}",
-        )
+        valid = self.one_hot > 1 if isinstance(self.one_hot, int) else self.one_hot in (AUTO, None)
+        require(valid, f"--one-hot takes a number from 2 up, or none, not {self.one_hot!r}")
 
     def refuse(self, kind: str, *flags: str) -> None:
         """Stop if a choice was made that this kind of file would ignore."""

@@ -61,8 +61,8 @@ class Corpus:
         else:
             messages = self.messages
         result = metrics.measure({**self.arrays, "messages": messages}, **options)
-        values = result.values
         if self.runs is not None:
             diverged = self.runs["status"] == "diverged"
-            values = {name: np.where(diverged, np.nan, value) for name, value in values.items()}
-        return replace(result, values=values, notes=self.notes + result.notes)
+            values: dict = {k: np.where(diverged, np.nan, v) for k, v in result.values.items()}
+            result = replace(result, values=values)
+        return replace(result, notes=self.notes + result.notes)

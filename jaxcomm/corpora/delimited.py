@@ -15,7 +15,7 @@ from jaxcomm.corpora.column import BLOCK_ROWS, refuse
 from jaxcomm.errors import InputError, require
 
 SEPARATORS = "\t;|,"  # the comma comes last because lists in cells have commas too
-TEXT = "string[pyarrow]"
+TEXT = "utf8[pyarrow]"  # the type of text that takes least memory
 # An arrow, a label such as "input:", or fields that are themselves lists, as in "1,2;3,4".
 _FIELDS = re.compile(r"\w.*(?:[-=]>|→).*\w|\w{3}(?:: |=)|\w[ ,]+\w+ ?[;|] ?\w|[;|] ?\w+[ ,]+\w")
 

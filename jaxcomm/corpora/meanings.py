@@ -60,10 +60,8 @@ def _decode(stored: Table, size: OneHot) -> Decoded | None:
     bits = stored == one if ((stored == zero) | (stored == one)).all() else None
     if isinstance(size, int):
         decoded = None if bits is None else _decode_blocks(bits, size)
-        require(
-            decoded is not None,
-            f"--one-hot {size} needs meanings of 0 and 1, with at most one 1 in each {size} places",
-        )
+        needs = f"meanings of 0 and 1, with at most one 1 in each {size} places"
+        require(decoded is not None, f"--one-hot {size} needs {needs}")
         return decoded
     if bits is None or bits.ndim < 2 or not bits.any():
         return None
@@ -92,9 +90,7 @@ def _keep_fixed(meanings: Table, fixed: Table | None) -> Table:
     """Leave an attribute unspecified where its flag in `fixed` is 0."""
     if fixed is None:
         return meanings
-    require(
-        fixed.shape == meanings.shape and np.isin(fixed, (0, 1)).all(),
-        f"--fixed must hold a 0 or 1 for each of the {meanings.shape[-1]} attributes",
-    )
+    fits = fixed.shape == meanings.shape and np.isin(fixed, (0, 1)).all()
+    require(fits, f"--fixed must hold a 0 or 1 for each of the {meanings.shape[-1]} attributes")
     signed = object if meanings.dtype.kind in "OU" else np.promote_types(meanings.dtype, np.int8)
     return np.where(fixed.astype(bool), meanings.astype(signed), UNSPECIFIED)

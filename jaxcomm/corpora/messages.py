@@ -15,7 +15,7 @@ from jaxcomm.metrics.coding import Messages
 
 # \X is a grapheme cluster: what a reader sees as one character, such as a joined emoji.
 _LETTER = regex.compile(rf"{cells.BRACKETED_MARKER}|(?!\s)\X")
-_UNCLEAR = re.compile(r"(?![0-9](\.0*)?$).*[0-9]")  # "136" and "a1", but not "7" or "7.0"
+_UNCLEAR = re.compile(r"(?![-+]?[0-9](\.0*)?$).*[0-9]")  # "136" and "a1", but not "7" or "7.0"
 # What a cell holds. The order lets ranges be tested: from NUMBERS on, it has several items.
 NOTHING, LIST, NUMBER, LETTER, WORD, NUMBERS, LETTERS, WORDS, PARENTHESES = range(9)
 
@@ -38,10 +38,8 @@ def read_messages(series: list, choices: Choices, notes: list[str]) -> Messages:
         if len(names) < codes.shape[1]:
             names = [f"position {number + 1}" for number in range(codes.shape[1])]
         place = late.argmax() % late.shape[1]
-        raise InputError(
-            f"{first_place(series[0], late.any(axis=1))}: {names[place]} is empty, "
-            f"but {names[place + 1]} after it is not: write a symbol in the gap"
-        )
+        gap = f"{names[place]} is empty, but {names[place + 1]} after it is not"
+        raise InputError(f"{first_place(series[0], late.any(1))}: {gap}: write a symbol in the gap")
     if (empty := codes[:, 0] == 0).any():
         first = first_place(series[0], empty)
         notes.append(f"empty messages ({empty.sum():,}) count as messages, the first on {first}")
