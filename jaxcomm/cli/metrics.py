@@ -2,11 +2,12 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from threading import Timer
+from threading import Event, Thread
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -37,8 +38,7 @@ class MetricsFlags:
     """Measure the messages in a run folder or a file."""
 
     file: tyro.conf.Positional[Path]
-    """A run folder, an EGG log, .npy or .npz arrays, a table (CSV, TSV, JSON, JSON Lines, Parquet
-    or .xlsx), or text with a message on each line."""
+    """A run folder, an EGG log, .npy or .npz arrays, a table (CSV, JSON, Parquet, ...) or text."""
     messages: Columns = ()
     """The column or array that holds the messages. Several columns hold one position each."""
     meanings: Columns = ()
@@ -64,12 +64,11 @@ class MetricsFlags:
     split: str | None = None
     """Which split of a run folder to measure. The default is test."""
     distance: DistanceName | None = None
-    """How topsim compares meanings. The default is a run folder's own distance, and otherwise
-    hamming. Real-valued meanings have no default."""
+    """How topsim compares meanings. The default is a run folder's own, or hamming if discrete."""
     normalise: bool = False
     """Divide each edit distance by the two messages' mean length."""
     exact_rows: int = EXACT_ROWS
-    """With more distinct rows than this, topsim is estimated from a sample."""
+    """Topsim is a sample past this many distinct rows, or if slow. Raise it to wait for it."""
     permutations: int = 0
     """Compare topsim with its value after this many shuffles of the meanings."""
     seed: int = 0
@@ -80,15 +79,12 @@ class MetricsFlags:
 
 def main(argv: list[str]) -> int:
     flags = parse_flags(MetricsFlags, "metrics", argv)
-    with _progress() as progress:
-        task = progress.add_task("Reading the file", total=None)
+    with _progress() as report:
         corpus = _read(flags)
         groups, results = corpus.groups(), []
-        for done, (_, group) in enumerate(groups):
-            progress.update(task, description="Measuring")
-            if flags.by:
-                progress.update(task, completed=done, total=len(groups))
-            results.append(_measure(group, flags))
+        for number, (_, group) in enumerate(groups, start=1):
+            prefix = f"group {number:,} of {len(groups):,}: " * bool(flags.by)
+            results.append(_measure(group, flags, partial(report, prefix=prefix)))
 
     labels = [label for label, _ in groups]
     notes = [*corpus.notes, *_group_notes(labels, results)] if flags.by else [*results[0].notes]
@@ -135,7 +131,7 @@ def _read(flags: MetricsFlags) -> corpora.Corpus:
     )
 
 
-def _measure(corpus: corpora.Corpus, flags: MetricsFlags) -> Measurement:
+def _measure(corpus: corpora.Corpus, flags: MetricsFlags, report: Callable) -> Measurement:
     distance, meanings = flags.distance or corpus.distance, corpus.meanings
     try:
         require(
@@ -149,31 +145,42 @@ def _measure(corpus: corpora.Corpus, flags: MetricsFlags) -> Measurement:
             exact_rows=flags.exact_rows,
             permutations=flags.permutations,
             seed=flags.seed,
+            progress=report,
         )
     except InputError as error:
         raise InputError(f"{flags.file}: {error}") from None
 
 
 @contextmanager
-def _progress() -> Iterator[Progress]:
-    """A bar on standard error that appears once the work has taken a while."""
-    console = Console(stderr=True)
+def _progress() -> Iterator[Callable]:
+    """A function to report each step to. Once the work has taken a while, stderr shows them."""
+    console, finished = Console(stderr=True), Event()
     columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
     progress = Progress(*columns, console=console, transient=True)
+    task = progress.add_task("reading the file", total=1)
+
+    def report(step: str, share: float, prefix: str) -> None:
+        # A task that reaches its total would stop its clock, and other steps may follow.
+        progress.update(task, description=prefix + step, completed=min(share, 0.99))
 
     def show() -> None:
-        if console.is_terminal:
-            progress.start()
-        else:  # a log file cannot redraw a bar
-            console.print(f"{progress.tasks[0].description if progress.tasks else 'Working'}...")
+        wait = QUIET_SECONDS
+        while not finished.wait(wait):
+            if console.is_terminal:
+                progress.start()
+            else:  # a log file cannot redraw a bar, so it gets a line now and then
+                (now,) = progress.tasks
+                share = f" ({now.completed:.0%})" * bool(now.completed)
+                console.print(Text(f"after {now.elapsed:.0f} s: {now.description}{share}"))
+            wait = min(2 * wait, 60)
 
-    timer = Timer(QUIET_SECONDS, show)
-    timer.start()
+    watcher = Thread(target=show, daemon=True)
+    watcher.start()
     try:
-        yield progress
+        yield report
     finally:
-        timer.cancel()
-        timer.join()
+        finished.set()
+        watcher.join()
         progress.live.stop()
 
 

@@ -3,7 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,8 @@ class Column:
         return codes[self._ids], list(numbers)
 
     def _results(self, function: Callable[[Any], Any]) -> Iterator[Any]:
-        for number, cell in enumerate(cell for block in self._blocks for cell in block.tolist()):
+        blocks = (np.asarray(block, object).tolist() for block in self._blocks)
+        for number, cell in enumerate(chain.from_iterable(blocks)):
             try:
                 if cell is ABSENT:
                     raise ValueError(f"has no {self.series.name!r}")

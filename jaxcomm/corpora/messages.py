@@ -1,6 +1,5 @@
 """Messages from one column, or from several that hold a position each."""
 
-import re
 from functools import partial
 from typing import Any
 
@@ -15,9 +14,9 @@ from jaxcomm.metrics.coding import Messages
 
 # \X is a grapheme cluster: what a reader sees as one character, such as a joined emoji.
 _LETTER = regex.compile(rf"{cells.BRACKETED_MARKER}|(?!\s)\X")
-_UNCLEAR = re.compile(r"(?![-+]?[0-9](\.0*)?$).*[0-9]")  # "136" and "a1", but not "7" or "7.0"
-# What a cell holds. The order lets ranges be tested: from NUMBERS on, it has several items.
-NOTHING, LIST, NUMBER, LETTER, WORD, NUMBERS, LETTERS, WORDS, PARENTHESES = range(9)
+# What a cell holds. NUMBER is a number of several digits, and CODE a word with a digit in it.
+# The order lets ranges be tested: from NUMBERS on, a cell has several items.
+NOTHING, LIST, DIGIT, NUMBER, LETTER, WORD, CODE, NUMBERS, LETTERS, WORDS, PARENTHESES = range(11)
 
 
 def read_messages(series: list, choices: Choices, notes: list[str]) -> Messages:
@@ -52,8 +51,8 @@ def _coded(column: Column, symbols: str | None, marks: tuple, notes: list[str]) 
         problem = "is not a list, as others are: the lines are of different kinds"
         refuse(column.series, (kinds > LIST) & (kinds < PARENTHESES), problem)
     spelled = not listed and (symbols or _evident_symbols(column, kinds, notes)) == "letters"
-    split = cells.items if listed else cells.words
-    codes, found = column.coded(partial(_letters, marks) if spelled else split)
+    split: Any = partial(_letters, marks) if spelled else cells.items if listed else cells.words
+    codes, found = column.coded(split)
     values = list(map(cells.token, found))
     real = np.array([isinstance(value, float) for value in values])[codes].any(axis=1)
     refuse(column.series, real, "is not a message: symbols are whole numbers or text")
@@ -62,9 +61,8 @@ def _coded(column: Column, symbols: str | None, marks: tuple, notes: list[str]) 
 
 def _letters(marks: tuple, cell: Any) -> list:
     text = cell if isinstance(cell, str) else str(cells.token(cell))
-    if text in marks:
-        return [text]
-    return list(text) if text.isascii() and text.isalnum() else _LETTER.findall(text)
+    plain = text.isascii() and text.isalnum()
+    return [text] if text in marks else list(text) if plain else _LETTER.findall(text)
 
 
 def _kind(cell: Any) -> int:
@@ -78,9 +76,10 @@ def _kind(cell: Any) -> int:
         return PARENTHESES if cell.startswith("(") else LIST
     several = len(found := cells.words(cell)) > 1
     if cells.NUMBERS.fullmatch(cell):
-        return NUMBERS if several else NUMBER
+        return NUMBERS if several else DIGIT if cells.token(found[0]) in range(-9, 10) else NUMBER
     long = any(len(word) > 1 and not _LETTER.fullmatch(word) for word in found)
-    return (WORDS if long else LETTERS) if several else (WORD if long else LETTER)
+    single = CODE if regex.search("[0-9]", cell) else WORD
+    return (WORDS if long else LETTERS) if several else (single if long else LETTER)
 
 
 def _most(chosen: np.ndarray, kinds: np.ndarray) -> bool:
@@ -89,7 +88,7 @@ def _most(chosen: np.ndarray, kinds: np.ndarray) -> bool:
 
 def _evident_symbols(column: Column, kinds: np.ndarray, notes: list[str]) -> str:
     """Whether text is read letter by letter, where the column leaves no doubt."""
-    if NUMBERS in kinds and _most(numeric := (kinds == NUMBER) | (kinds == NUMBERS), kinds):
+    if NUMBERS in kinds and _most(numeric := np.isin(kinds, (DIGIT, NUMBER, NUMBERS)), kinds):
         problem = "is text among numbers: remove it if it is a title, or pass --symbols words"
         refuse(column.series, (kinds > NOTHING) & ~numeric, problem)
         return "words"
@@ -100,6 +99,6 @@ def _evident_symbols(column: Column, kinds: np.ndarray, notes: list[str]) -> str
     if spelled := WORD in kinds or WORDS in kinds:
         refuse(column.series, kinds >= NUMBERS, f"has several words, unlike most: {settle}")
         notes.append("each letter is read as a symbol; --symbols words reads whole words")
-    unclear = np.isin(kinds, (NUMBER, WORD)) & column.map(lambda cell: _UNCLEAR.match(str(cell)))
+    unclear = np.isin(kinds, (NUMBER, CODE))
     refuse(column.series, unclear, f"could be one symbol or several: {settle}")
     return "letters" if spelled else "words"

@@ -1,6 +1,6 @@
 """One table in every format, from a DataFrame, and divided into groups."""
 
-import threading
+import time
 
 import numpy as np
 import pandas as pd
@@ -128,18 +128,26 @@ def test_groups_are_not_pooled_by_accident():
 
 @pytest.mark.parametrize("terminal", ["0", "1"])
 def test_slow_work_shows_progress_on_standard_error(terminal, chains, monkeypatch, capsys):
-    read = corpora.read
+    measure, shown = metrics.measure, []
 
-    def slow_read(*arguments, **choices):
-        for thread in threading.enumerate():
-            if isinstance(thread, threading.Timer):
-                thread.join(10)
-        return read(*arguments, **choices)
+    def slow_measure(*arguments, progress, **options):
+        progress("a slow step", 0.5)
+        for _ in range(1000):
+            shown.append(capsys.readouterr().err)
+            if "a slow step" in "".join(shown):
+                break
+            time.sleep(0.01)
+        return measure(*arguments, **options)
 
-    monkeypatch.setattr(corpora, "read", slow_read)
+    monkeypatch.setattr(metrics, "measure", slow_measure)
     monkeypatch.setattr(command, "QUIET_SECONDS", 0.05)
     monkeypatch.setenv("TTY_COMPATIBLE", terminal)
     monkeypatch.setenv("TERM", "xterm")
-    assert main(["metrics", *map(str, chains), "--json"]) == 0
-    output = capsys.readouterr()
-    assert "Reading the file" in output.err and output.out.startswith("{")
+    assert main(["metrics", *map(str, chains), "--by", "phase", "--json"]) == 0
+    assert "group 1 of 1: a slow step" in "".join(shown)
+    assert capsys.readouterr().out.startswith("[{")
+
+
+def test_the_command_gives_every_metric_of_a_language(chains, measured):
+    others = {"loss", "accuracy", "concatenation_share"}  # these need more than this table has
+    assert set(metrics.named.NAMES) - others <= set(measured(*chains))

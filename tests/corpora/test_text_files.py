@@ -127,6 +127,7 @@ def test_meaning_cells(rows, options, meanings, saved):
         ("a.jsonl", '["a", "EOS", "<pad>"]', "pass --eos 'EOS'"),
         ("a.csv", "meaning,message\n0 1 0 0 0 0,a\n1 0 0 0 0 1,b\n0 0 1 1 0 0,c", "--one-hot 3"),
         ("a.txt", "136\n21\n", "--symbols letters"),
+        ("a.txt", "ka\nb12\n", "line 2: 'b12' could be one symbol or several"),
         ("a.txt", "wa\nki\nwa ki\n", "line 3: 'wa ki' has several words"),
         ("a.txt", "My run\n1 2\n3 4\n", "line 1: 'My run' is text among numbers"),
         ("a.txt", "0 1\t1 2\n", "--no-header and column numbers"),
