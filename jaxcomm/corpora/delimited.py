@@ -115,4 +115,4 @@ def _rows(text: TextIO | list[str], separator: str, strict: bool = True) -> Iter
 
 def _in_blocks(texts: Iterator[str]) -> pd.Series:
     blocks = iter(lambda: list(islice(texts, BLOCK_ROWS)), [])
-    return pd.concat(pd.Series(block, dtype=TEXT) for block in blocks)
+    return pd.concat(pd.Series(np.array(block, object), dtype=TEXT) for block in blocks)
