@@ -19,9 +19,9 @@ import psutil
 
 import jaxcomm
 from jaxcomm import ConceptGame, DiscriminationGame, ReconstructionGame
-from jaxcomm.games.registry import game_class
+from jaxcomm.games.catalogue import game_class
 from jaxcomm.store.checkpoints import Checkpoints
-from jaxcomm.training import compiled
+from jaxcomm.training import programs
 
 EXAMPLE = str(Path(__file__).parent.parent / "examples" / "own_game.py")
 
@@ -75,9 +75,9 @@ def phases(name: str, scratch: Path) -> dict[str, float]:
         times.append(time.perf_counter())
         megabytes.append(process.memory_info().rss / 1e6)
 
-    compiled.forget()
+    programs.forget()
     data, started = seconds(game.generate, 0), time.perf_counter()
-    job = {"seeds": seeds, "epochs": 1 + epochs, "out": out}
+    job = {"seeds": seeds, "epochs": 1 + epochs, "out": out, "progress": False}
     run = jaxcomm.train(game, callback=note, **job, **settings)
     finished = time.perf_counter()
     steps = -(-run.transcript("train").loss.shape[1] // run.config["settings"]["batch_size"])

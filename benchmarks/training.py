@@ -18,7 +18,6 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 
 import jax
@@ -29,7 +28,7 @@ import jaxcomm
 from jaxcomm.cli import flags
 from jaxcomm.cli.train import TrainFlags
 from jaxcomm.jobs.options import split_keywords
-from jaxcomm.training import objective, pair, placement
+from jaxcomm.training import hosts
 
 
 def watch(command: list[str], lines: int, **environment: str) -> tuple[list[float], float]:
@@ -77,7 +76,7 @@ def steady_state(game, seeds: int, settings: dict, seconds: float, scratch: str)
 
         job = {"seeds": seeds, "epochs": epochs, "out": f"{scratch}/{name}-{seeds}"}
         with suppress(Done):
-            jaxcomm.train(game, callback=stop_at_end, **job, **settings)
+            jaxcomm.train(game, callback=stop_at_end, progress=False, **job, **settings)
         return (ended - started) / seeds / epochs
 
     timed("compile", 1)
@@ -120,12 +119,10 @@ def product_operations(jaxpr) -> int:
 
 def epoch_operations(game, settings: jaxcomm.Settings) -> tuple[int, int]:
     """An epoch's steps, and the operations in their matrix products, validation left out."""
-    games = game.generate(0)["train"]
-    batch = {name: jnp.asarray(array[: settings.batch_size]) for name, array in games.items()}
-    gradient = jax.grad(partial(objective.trial_loss, game, settings))
-    params = jax.eval_shape(lambda: pair.init(game, settings, batch, jax.random.key(0)))
-    steps = math.ceil(len(games["meanings"]) / len(batch["meanings"]))
-    return steps, steps * product_operations(jax.make_jaxpr(gradient)(params, batch).jaxpr)
+    trainer, games = jaxcomm.Trainer(game, settings), game.generate(0)["train"]
+    order = jax.eval_shape(game.epoch_order, {**games, **game.shared_arrays}, jax.random.key(0))
+    epoch = jax.make_jaxpr(trainer.epoch)(jax.eval_shape(trainer.init, 0, games), games)
+    return math.ceil(order.size / settings.batch_size), product_operations(epoch.jaxpr)
 
 
 def main() -> None:
@@ -136,14 +133,16 @@ def main() -> None:
     parser.add_argument("--peer-epochs", type=int, default=5, help="the peer's epochs to time")
     parser.add_argument("--seconds", type=float, default=30, help="about how long to time the job")
     parser.add_argument("--skip-start-up", action="store_true", help="time the steady state alone")
-    parser.add_argument("--peer-copies", type=int, default=placement.cores(), help="one a core")
+    parser.add_argument("--peer-copies", type=int, default=hosts.cores(), help="one a core")
     parser.add_argument("--seed-counts", help="time each of these in turn, such as 1,5,64,512")
     parser.add_argument("job", nargs=argparse.REMAINDER, help="a game and its flags")
     arguments = parser.parse_args()
     job = arguments.job or ["concept", "--seeds", "5"]
     print(f"jaxcomm train {shlex.join(job)}")
     with tempfile.TemporaryDirectory() as scratch:
-        game, train_flags, settings = flags.parse("train", [*job, "--out", scratch], TrainFlags)
+        game, settings = flags.parse("train", [*job, "--out", scratch], TrainFlags)
+        seed_count = settings.pop("seeds", 1)
+        del settings["out"], settings["progress"]
         # Other processes go first, before this one takes an accelerator for itself.
         if not arguments.skip_start_up:
             start_up(job, scratch)
@@ -161,11 +160,11 @@ def main() -> None:
             )
 
         device = jax.devices()[0].device_kind
-        print(f"{jax.local_device_count()} × {device}, {placement.cores()} cores")
+        print(f"{jax.local_device_count()} × {device}, {hosts.cores()} cores")
         show(f"matrix products alone, at {rate / 1e9:.0f} GFLOP/s", operations / rate)
         if theirs:
             show(f"the peer, {arguments.peer_copies} at once, for each run", theirs)
-        for seeds in map(int, (arguments.seed_counts or str(train_flags.seeds)).split(",")):
+        for seeds in map(int, (arguments.seed_counts or str(seed_count)).split(",")):
             ours = steady_state(game, seeds, settings, arguments.seconds, scratch)
             remark = f"; {operations / rate / ours:.0%} of the ceiling"
             remark += f", {theirs / ours:.1f} times the peer" if theirs else ""

@@ -1,16 +1,16 @@
 """What the studies share: their flags, and keeping each cell's results apart from its runs."""
 
 import json
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import pandas as pd
-import tyro
 
 import jaxcomm
-from jaxcomm.cli.progress import display
+from jaxcomm.cli.parsing import Shown, parse_flags
 from jaxcomm.store.folder import game_settings
 
 METRICS = (
@@ -24,7 +24,7 @@ QUICK = {"epochs": 1, "speaker_width": 8, "listener_width": 8, "max_length": 3, 
 
 @dataclass(frozen=True)
 class Flags:
-    cells: tyro.conf.Positional[tuple[str, ...]] = ()
+    cells: Annotated[tuple[str, ...], Shown("CELL", positional=True)] = ()
     """The cells to run, by name or by number from 0, as for a job array. By default, all."""
     out: Path = Path("runs/studies")
     """Each cell gets a run folder here."""
@@ -39,7 +39,7 @@ class Flags:
     data: Path | None = None
     """The Semantic Proto-Roles archive, for the reconstruction game."""
     quick: bool = False
-    """Try the script on two tiny runs of a few cells, under OUT/quick."""
+    """Only check that the script runs, with two tiny runs of a few cells under OUT/quick."""
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,7 @@ class Cell:
         settings |= QUICK if self.flags.quick else {}
         settings |= {} if self.flags.epochs is None else {"epochs": self.flags.epochs}
         settings |= {"out": self.folder, "first_seed": self.flags.first_seed}
-        with display() as show:
-            return job(game, callback=show, **settings)
+        return job(game, progress=sys.stdout, **settings)
 
 
 def by_run(run: jaxcomm.Run) -> pd.DataFrame:
@@ -107,7 +106,16 @@ def run_study(
     description: str | None, cells: Mapping[str, Callable[[Cell], None]], quick: Sequence[str]
 ) -> None:
     """Run the cells that the command line asks for. Finished ones are not trained again."""
-    flags = tyro.cli(Flags, description=f"{description}\nThe cells are {', '.join(cells)}.")
+    try:
+        about = f"{description}\nThe cells are {', '.join(cells)}."
+        _run_cells(parse_flags(Flags, sys.argv[0], sys.argv[1:], about), cells, quick)
+    except (jaxcomm.InputError, jaxcomm.Interrupted, OSError) as error:
+        raise SystemExit(str(error)) from None
+
+
+def _run_cells(
+    flags: Flags, cells: Mapping[str, Callable[[Cell], None]], quick: Sequence[str]
+) -> None:
     if flags.quick:
         flags = replace(flags, cells=flags.cells or quick, seeds=2)
         flags = replace(flags, out=flags.out / "quick", results=None)
@@ -115,8 +123,5 @@ def run_study(
     names = [numbered.get(name, name) for name in flags.cells or cells]
     if unknown := set(names) - cells.keys():
         raise SystemExit(f"no cell {min(unknown)}; choose from {', '.join(cells)}")
-    try:
-        for name in names:
-            cells[name](Cell(name, flags))
-    except (jaxcomm.InputError, jaxcomm.Interrupted, OSError) as error:
-        raise SystemExit(str(error)) from None
+    for name in names:
+        cells[name](Cell(name, flags))

@@ -41,7 +41,7 @@ def example(run: jaxcomm.Run) -> pd.DataFrame:
     """The first run's first test game, which is a random one, and its attributes' symbols."""
     train, test = run.transcript("train"), run.transcript("test")
     concept, message = test.meanings[0, 0], test.messages[0, 0]
-    lexicon = metrics.lexicon(train.meanings[0], train.messages[0])
+    lexicon = metrics.lexicon(train.meanings[0], train.messages[0], absence=True)
     return lexicon[lexicon.value == concept[lexicon.attribute]].assign(
         concept=" ".join("*" if value < 0 else str(value) for value in concept),
         context=test.context[0, 0],

@@ -9,7 +9,9 @@ from pathlib import Path
 import jax
 import numpy as np
 
+import jaxcomm
 from jaxcomm.store.checkpoints import Checkpoints
+from jaxcomm.training import objective
 
 ROOT = Path(__file__).parent.parent
 TINY = str(ROOT / "tests" / "tiny.py")
@@ -46,6 +48,45 @@ def finish(process):
 
 def flags(settings):
     return [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+
+
+def fresh(game, count=1, **changes):
+    """A trainer, its first state, and some training games."""
+    trainer = jaxcomm.Trainer(game, **changes)
+    games = {name: array[:count] for name, array in game.generate(0)["train"].items()}
+    return trainer, jax.device_get(jax.jit(trainer.init)(0, games)), games
+
+
+def with_params(params):
+    return {agent: {"params": own} for agent, own in params.items()}
+
+
+def training_loss(trainer, params, games, real=None):
+    """The loss that a step descends, its logs, and what was played."""
+    keys = jax.random.split(jax.random.key(0), 3)
+    turn = trainer.turn(len(games["meanings"]), keys[0])
+    turn = turn if real is None else turn._replace(real=real)
+    learners = {"speaker": keys[1], "listener": keys[2]}
+    loss, (logs, _, play) = objective.loss(
+        trainer.wiring, with_params(params), games, turn, learners
+    )
+    return loss, (logs, play)
+
+
+def greedy_play(trainer, params, games):
+    games = jax.tree.map(jax.numpy.asarray, {**trainer.game.shared_arrays, **games})
+    turn = trainer.turn(len(games["meanings"]), jax.random.key(0))
+    return objective.play_greedily(trainer.wiring, with_params(params), games, turn)[0]
+
+
+def scripted_channel(gumbel):
+    """The built-in channel, with `gumbel(turn)` for its noise."""
+
+    class Scripted(jaxcomm.SymbolChannel):
+        def gumbel(self, shape, turn):
+            return gumbel(turn)
+
+    return Scripted()
 
 
 def checkpoint(folder):

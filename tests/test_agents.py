@@ -4,16 +4,16 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import special, stats
+from support import fresh, training_loss
 
-from jaxcomm import ConceptGame, DiscriminationGame, Network, Tokens
-from jaxcomm.agents import channel
+from jaxcomm import ConceptGame, DiscriminationGame, Message, Network, Tokens
 from jaxcomm.agents.attention import Layer, columns
 from jaxcomm.agents.contraction import contract
 from jaxcomm.agents.layers import summed_rows
-from jaxcomm.agents.randomness import Dropout, gumbel
 from jaxcomm.agents.recurrent import RecurrentListener
 from jaxcomm.agents.transformer import TransformerSpeaker, sinusoids
-from jaxcomm.training import objective, progress
+from jaxcomm.channels.estimators import sampled
+from jaxcomm.randomness import Dropout, gumbel
 
 KEY = jax.random.key(0)
 
@@ -24,8 +24,12 @@ def normal(*shape):
 
 @pytest.mark.parametrize("positions", [1, 3, 9])  # the longest is a loop, and the others unrolled
 def test_lstm_listener_follows_the_textbook_equations(positions):
-    listener, message = RecurrentListener("lstm", 6, 4, 5, False), normal(3, positions, 5)
-    readings, variables = jax.jit(listener.init_with_output)(KEY, message)
+    listener, message = RecurrentListener("lstm", 4), normal(3, positions, 5)
+    heard, net = (
+        Message.without_eos(message, np.ones((3, positions), int)),
+        Network(6, 1, 1, 1, Dropout()),
+    )
+    readings, variables = jax.jit(lambda: listener.init_with_output(KEY, heard, net))()
     weights = jax.device_get(variables["params"])
 
     def affine(name, x):
@@ -37,17 +41,17 @@ def test_lstm_listener_follows_the_textbook_equations(positions):
         i, f, g, o = np.split(gates, 4, axis=1)
         c = special.expit(f) * c + special.expit(i) * np.tanh(g)
         h = special.expit(o) * np.tanh(c)
-        np.testing.assert_allclose(readings.content[:, t], h, atol=1e-5)
+        np.testing.assert_allclose(readings[:, t], h, atol=1e-5)
 
 
 def test_cached_decoding_equals_teacher_forcing():
     net, games, positions, vocabulary = Network(8, 2, 2, 12, Dropout()), 3, 5, 7
-    speaker = TransformerSpeaker(net, vocabulary)
+    speaker = TransformerSpeaker()
     seen = Tokens(normal(games, 4, 8), np.arange(4) < np.array([[4], [2], [1]]))
 
     @jax.jit
     def decode(noise):
-        return speaker.init_with_output(KEY, seen, channel.sampled, noise)
+        return speaker.init_with_output(KEY, seen, sampled, noise, net)
 
     (symbols, logits), variables = decode(3 * normal(games, positions, vocabulary))
     params = variables["params"]
@@ -100,7 +104,7 @@ def test_gumbel_noise_samples_from_the_softmax():
     noise = np.asarray(gumbel(jnp.uint32(1), (50_000, 4)))
     assert stats.kstest(noise.ravel(), stats.gumbel_r.cdf).pvalue > 0.001
     logits = np.array([0.0, 1.0, -1.0, 2.0])
-    counts = np.asarray(channel.sampled(logits, noise)).sum(axis=0, dtype=float)
+    counts = np.asarray(sampled(logits, noise)).sum(axis=0, dtype=float)
     assert stats.chisquare(counts, 50_000 * special.softmax(logits)).pvalue > 0.001
 
 
@@ -114,18 +118,13 @@ def test_dropout_is_unbiased_and_independent_between_games_and_places():
     assert np.array_equal(dropout._replace(rate=jnp.float32(0))(ones), ones)
 
 
-def fresh(game):
-    games = {name: array[:1] for name, array in game.generate(0)["train"].items()}
-    return progress.fresh(game, progress.Plan(0, game.defaults, 0), games).state.params
-
-
 def assert_uniform(array, bound):
     assert stats.kstest(array.ravel(), stats.uniform(-bound, 2 * bound).cdf).pvalue > 1e-4
     assert np.abs(array).max() <= bound
 
 
 def test_recurrent_agents_start_as_in_the_paper():
-    speaker = fresh(ConceptGame())["speaker"]
+    speaker = fresh(ConceptGame())[1].params["speaker"]
     for part in ("W", "b"):
         assert_uniform(speaker["game"]["targets"][part], 120**-0.5)
         assert_uniform(speaker["agent"]["symbol"][part], 16**-0.5)
@@ -135,7 +134,7 @@ def test_recurrent_agents_start_as_in_the_paper():
 
 
 def test_transformers_start_as_in_the_paper():
-    params = fresh(DiscriminationGame())
+    params = fresh(DiscriminationGame())[1].params
     speaker, layer = params["speaker"]["agent"], params["speaker"]["agent"]["layer_0"]
     assert_uniform(layer["own"]["qkv"]["W"], (6 / (32 + 96)) ** 0.5)
     assert_uniform(layer["ff2"]["b"], 200**-0.5)
@@ -147,16 +146,14 @@ def test_transformers_start_as_in_the_paper():
 
 def test_every_sublayer_position_and_agent_has_dropout_of_its_own(monkeypatch):
     game, seeds = DiscriminationGame(), []
-    settings = game.defaults.updated({"max_length": 3})
-    games = {name: array[:2] for name, array in game.generate(0)["train"].items()}
-    params = fresh(game)
+    trainer, state, games = fresh(game, 2, max_length=3)
 
     def record(dropout, x):
         jax.debug.callback(lambda seed: seeds.append(int(seed)), dropout.seed)
         return x
 
     monkeypatch.setattr(Dropout, "__call__", record)
-    jax.jit(lambda: objective.trial_loss(game, settings, params, games))().block_until_ready()
+    jax.jit(lambda: training_loss(trainer, state.params, games)[0])().block_until_ready()
     jax.effects_barrier()
     # Two to each sublayer, of which a decoder layer has three and an encoder layer two.
     assert len(seeds) == len(set(seeds)) == 2 * (3 * 2 * 3 + 2 * 2)

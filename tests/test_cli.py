@@ -27,7 +27,8 @@ def wait_for(folder, pattern, process):
 
 def test_output_is_plain_lines_and_a_closing_table(undisturbed):
     out, output = undisturbed
-    assert output.startswith("epoch 1 ")
+    assert output.startswith("Compiling")
+    assert output.splitlines()[1].startswith("epoch 1 ")
     assert "\x1b" not in output
     accuracy = jaxcomm.load(out).transcript("test").accuracy.mean(axis=1)
     row = next(line for line in output.splitlines() if line.split()[:1] == ["test"])
@@ -51,7 +52,7 @@ def test_a_job_killed_again_and_again_ends_as_one_never_stopped(undisturbed, tmp
 @pytest.mark.slow
 def test_sigterm_saves_and_says_how_to_go_on(undisturbed, tmp_path):
     process = start(*JOB, "--out", tmp_path)
-    process.stdout.readline()
+    next(line for line in process.stdout if line.startswith("epoch"))
     process.terminate()
     _, errors = process.communicate()
     assert process.returncode == 128 + signal.SIGTERM
@@ -79,7 +80,7 @@ def test_sigterm_saves_and_says_how_to_go_on(undisturbed, tmp_path):
         ("concept --fixed-length --length-cost 0.1", "fixed_length"),
         ("concept --features missing.npz", "missing.npz"),
         ("discrimination --speaker-width 20", "multiple of heads"),
-        ("reconstruction --listener gru", "needs a transformer"),
+        ("concept --vocab-size 9", "did you mean --vocabulary?"),
         ("reconstruction --data missing.tsv", "missing.tsv"),
         ("concept --epochs abc", "--epochs"),
         ("concept --speaker rnn", "choose from gru, lstm, transformer"),

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import logsumexp
 
 from jaxcomm import ConceptGame, DiscriminationGame, metrics
-from jaxcomm.training import concatenation, transcripts
+from jaxcomm.games import concatenation
 
 GAME = DiscriminationGame(train_games=600)
 GAMES = GAME.generate(0)["train"]
@@ -18,8 +18,10 @@ class Scripted:
     """A word for each (feature, value). A holistic pair of them gets a third word of its own."""
 
     holistic: bool
-    game = GAME
-    settings = GAME.defaults
+    has_eos = True
+
+    def take_any_length(self, games):
+        return True
 
     def play(self, games):
         messages = np.zeros((len(games["meanings"]), 9), np.int16)
@@ -46,7 +48,7 @@ class Scripted:
 
 def scored(player):
     said = player.play(GAMES) | {"meanings": GAMES["meanings"]}
-    return transcripts.concatenations(player, GAMES, said, said, seed=0)
+    return concatenation.probe(GAME, player, {"train": GAMES}, {"train": said}, 0)["train"]
 
 
 @pytest.mark.parametrize("parts", ["re-encoded", "corpus"])

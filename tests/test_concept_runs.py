@@ -45,7 +45,12 @@ def test_stored_concatenation_scores_are_the_agents_own(run):
         loss = np.logaddexp(0, np.where(games["labels"][index], -scores, scores)).mean()
         assert test.concat_loss[seed, case, order] == pytest.approx(loss, rel=1e-4)
         log_prob = pair.log_prob(message, *np.split(games["speaker_objects"][index], 2))
-        assert test.concat_log_prob[seed, case, order] == pytest.approx(log_prob, rel=1e-4)
+        if np.count_nonzero(message) < 2:  # otherwise Bosc's convention has an EOS to charge for
+            assert test.concat_log_prob[seed, case, order] == pytest.approx(log_prob, rel=1e-4)
+        else:
+            one = {name: array[index][None] for name, array in games.items()}
+            (rated,) = pair.batched.rate(one, message[None])[1]
+            assert test.concat_log_prob[seed, case, order] == pytest.approx(rated, rel=1e-4)
     assert {"concatenability_listener", "kobrock_nmi", "kobrock_topsim"} <= {*run.summary.metric}
 
 
@@ -99,7 +104,7 @@ def test_the_pragmatic_speaker_equals_a_brute_force_search(cost, run):
 def test_fresh_listeners_learn_from_a_frozen_speaker(run, tmp_path):
     teacher = run.agents(1)
     pupils = jaxcomm.ease_of_learning(teacher, seeds=2, epochs=25, listener="lstm", out=tmp_path)
-    frozen = checkpoint(tmp_path)["params"]["speaker"]
+    frozen = checkpoint(tmp_path)["variables"]["speaker"]["params"]
     jax.tree.map(
         lambda ours, taught: np.testing.assert_array_equal(ours[1], taught),
         frozen,

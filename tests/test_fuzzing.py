@@ -15,7 +15,7 @@ from support import MADE_UP_ROLES
 
 from jaxcomm import InputError, corpora
 from jaxcomm.games.features import read_features
-from jaxcomm.games.protoroles import read_events
+from jaxcomm.games.reconstruction.protoroles import read_events
 from jaxcomm.jobs.space import random_point, read_space
 
 MEANINGS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])

@@ -5,20 +5,19 @@ from functools import partial
 import jax
 import numpy as np
 import pytest
-from support import SMALL_RECURRENT, SMALL_TRANSFORMER
+from support import SMALL_RECURRENT, SMALL_TRANSFORMER, greedy_play
+from support import fresh as fresh_state
 
 import jaxcomm
 from jaxcomm import ConceptGame, DiscriminationGame, ReconstructionGame
-from jaxcomm.training import objective, progress, transcripts
+from jaxcomm.games import concatenation
 
 
 class Fresh:
     def __init__(self, game, **changes):
-        self.game, self.games = game, {k: v[:32] for k, v in game.generate(0)["train"].items()}
-        plan = progress.Plan(0, game.defaults.updated(changes), 0)
-        params = progress.fresh(game, plan, self.games).state.params
-        self.pair = jaxcomm.Agents(game, plan, params)
-        self._play = jax.jit(partial(objective.play, game, plan.settings, params))
+        trainer, state, self.games = fresh_state(game, 32, **changes)
+        self.game, self.pair = game, jaxcomm.Agents.of(trainer, state)
+        self._play = jax.jit(partial(greedy_play, trainer, state.params))
 
     def play(self, **arrays):
         return jax.device_get(self._play(self.games | arrays))
@@ -45,7 +44,11 @@ def test_perceptual_agents_see_the_users_vectors_and_not_the_labels(tmp_path):
     assert np.array_equal(
         labels[games["listener_items"], 0] == "red", games["listener_objects"][..., 0]
     )
-    assert len(np.unique(games["speaker_items"])) == 24
+    familiar, novel = (fresh.game.generate(0)[split] for split in ("train", "test"))
+    items = [
+        {*games["speaker_items"].flat, *games["listener_items"].flat} for games in (familiar, novel)
+    ]
+    assert (len(items[0]), len(items[1]), items[0] & items[1]) == (18, 6, set())
     assert not fresh.speaker_sees(speaker_objects=0 * games["speaker_objects"])
     assert fresh.speaker_sees(speaker_items=(games["speaker_items"] + 6) % 24)
     other = fresh.play(listener_items=(games["listener_items"] + 6) % 24)
@@ -83,7 +86,7 @@ def test_reconstruction_hides_entities_from_the_listener_and_scores_all_present(
     games, played, player = fresh.games, fresh.play(), fresh.pair.batched
     entities, present, hidden = games["entities"], games["present"], games["hidden"]
     assert fresh.speaker_sees(hidden=present)
-    messages = played.message.argmax(axis=-1)
+    messages = played.message.symbols
     heard = player.listen(games, messages)
     for changed, noticed in ((hidden, False), (present & ~hidden, True)):
         other = games | {"entities": np.where(changed[..., None], 3 - entities, entities)}
@@ -101,10 +104,8 @@ def test_reconstruction_hides_entities_from_the_listener_and_scores_all_present(
         )
         loss = value_loss - presence[index, range(3), present[index].astype(int)].sum()
         right = (values[index].argmax(axis=-1) == entities[index])[hidden[index]].mean()
-        ours = [played.scores.loss, played.scores.gate, played.scores.accuracy]
-        assert [each[index, 0] for each in ours] == pytest.approx(
-            [loss, value_loss, right], rel=1e-4
-        )
+        ours = [played.score.loss, played.score.gate, played.score.accuracy]
+        assert [each[index] for each in ours] == pytest.approx([loss, value_loss, right], rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -147,9 +148,9 @@ def test_boscs_games_train_and_store_their_own_splits(game, splits, tmp_path, ca
 def test_fixed_length_messages_count_from_one_and_concatenate_whole():
     fresh = Fresh(ConceptGame(), **SMALL_RECURRENT, fixed_length=True, vocabulary=2)
     games, player = fresh.games, fresh.pair.batched
-    said = transcripts.transcribe(player, games)
-    assert np.array_equal(said["messages"], fresh.play().message.argmax(axis=-1) + 1)
-    stored = transcripts.concatenations(player, games, said, said, seed=0)
+    said = player.transcribe(games)
+    assert np.array_equal(said["messages"], fresh.play().message.vectors.argmax(axis=-1) + 1)
+    stored = concatenation.probe(fresh.game, player, {"train": games}, {"train": said}, 0)["train"]
     assert ((stored["concat_messages"] > 0).sum(axis=2) == [3, 6, 6]).all()
     np.testing.assert_allclose(
         stored["concat_loss"][:, 0], said["loss"][stored["concat_game"]], rtol=1e-5

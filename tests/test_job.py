@@ -9,12 +9,11 @@ import chex
 import numpy as np
 import pandas as pd
 import pytest
-from support import assert_same_results, checkpoint, contents
+from support import SMALL_RECURRENT, assert_same_results, checkpoint, contents
 from tiny import Naming
 
 import jaxcomm
-from jaxcomm.store.writing import locked
-from jaxcomm.training import run as one_run
+from jaxcomm.store.ownership import locked
 
 STOPPING = {"validate_every": 2, "patience": 3, "learning_rate": 0.1, "length_cost": 0.1}
 
@@ -114,14 +113,16 @@ def test_a_callback_that_raises_loses_no_progress(error, tmp_path):
 
 def test_the_epoch_compiles_once_for_any_seeds_resumes_and_traced_settings(monkeypatch, tmp_path):
     chex.clear_trace_counter()
-    traced = chex.assert_max_traces(one_run.epoch, n=1)
-    monkeypatch.setattr(one_run, "epoch", traced)
-    game = Naming(games=41)
-    jaxcomm.train(game, seeds=3, epochs=2, out=tmp_path / "a")
-    jaxcomm.train(game, seeds=4, epochs=70, out=tmp_path / "a")
-    jaxcomm.train(game, epochs=2, learning_rate=1, dropout=0.5, out=tmp_path / "b")
+    traced = chex.assert_max_traces(jaxcomm.Trainer.epoch, n=1)
+    monkeypatch.setattr(jaxcomm.Trainer, "epoch", traced)
+    game = jaxcomm.ConceptGame(2, 2, games_per_context=7)
+    jaxcomm.train(game, **SMALL_RECURRENT, seeds=3, epochs=2, out=tmp_path / "a")
+    jaxcomm.train(game, **SMALL_RECURRENT, seeds=4, epochs=70, out=tmp_path / "a")
+    jaxcomm.train(
+        game, **SMALL_RECURRENT, epochs=2, learning_rate=1, dropout=0.5, out=tmp_path / "b"
+    )
     with pytest.raises(AssertionError, match="traced > 1 times"):
-        jaxcomm.train(game, epochs=2, batch_size=7, out=tmp_path / "c")
+        jaxcomm.train(game, **SMALL_RECURRENT, epochs=2, batch_size=7, out=tmp_path / "c")
 
 
 def test_callbacks_snapshots_and_tensorboard_follow_the_history(finished, tmp_path):
@@ -198,8 +199,8 @@ def test_a_damaged_file_is_named(name, copy):
 
 
 def test_a_newer_format_is_refused(copy):
-    (copy / "config.json").write_text('{"jaxcomm_format": 2}')
-    with pytest.raises(jaxcomm.InputError, match="format 2"):
+    (copy / "config.json").write_text('{"jaxcomm_format": 99}')
+    with pytest.raises(jaxcomm.InputError, match="format 99"):
         jaxcomm.load(copy)
 
 

@@ -7,22 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.flatten_util import ravel_pytree
-from support import SMALL_RECURRENT
+from support import SMALL_RECURRENT, fresh, scripted_channel, training_loss
 from tiny import Naming
 
-from jaxcomm import ConceptGame, Score, Settings
-from jaxcomm.agents import channel
-from jaxcomm.training import objective, pair, progress, run
-
-
-def prepared(game, count, **changes):
-    settings = game.defaults.updated(changes)
-    games = {name: array[:count] for name, array in game.generate(0)["train"].items()}
-    return settings, progress.fresh(game, progress.Plan(0, settings, 0), games).state.params, games
-
-
-def noise(settings, count, key):
-    return objective.draw_noise(settings, count, 1.5, jax.random.split(key, 3))
+from jaxcomm import ConceptGame, Score, Settings, Trainer
+from jaxcomm.channels.symbols import temperature
+from jaxcomm.training import objective
 
 
 @pytest.mark.parametrize(
@@ -30,13 +20,18 @@ def noise(settings, count, key):
 )
 def test_concept_loss_with_a_length_cost_ignores_padding(weighting, estimator):
     game, changes = ConceptGame(), {"weighting": weighting, "estimator": estimator}
-    settings, params, games = prepared(
+    trainer, state, games = fresh(
         game, 12, **SMALL_RECURRENT, **changes, vocabulary=3, length_cost=0.1
     )
-    loss, played = jax.jit(partial(objective.loss, game))(
-        settings, params, games, noise(settings, 12, jax.random.key(0)), np.arange(12) < 9
-    )
-    message, scores = np.asarray(played.message)[:9], np.asarray(played.output)[:9]
+
+    @jax.jit
+    def trained():
+        loss, (logs, play) = training_loss(trainer, state.params, games, np.arange(12) < 9)
+        verdict, _ = objective.judge(trainer.wiring, state.variables, games, play.message)
+        return loss, logs, play.message.vectors, verdict.output
+
+    loss, logs, *arrays = trained()
+    message, scores = (np.asarray(each)[:9] for each in arrays)
     labels = games["labels"][:9, None]
     errors = np.logaddexp(0, np.where(labels, -scores, scores)).mean(axis=2)
     if weighting == "batch_mean":
@@ -50,7 +45,7 @@ def test_concept_loss_with_a_length_cost_ignores_padding(weighting, estimator):
     ends = (message.argmax(axis=2) == 0).argmax(axis=1)
     assert len(set(ends)) > 1
     right = ((scores > 0) == labels).mean(axis=2)[np.arange(9), ends]
-    np.testing.assert_allclose(played.measures[1:, :9], [right, ends], rtol=1e-6)
+    assert (logs["accuracy"], logs["length"]) == pytest.approx((right.mean(), ends.mean()))
 
 
 @pytest.mark.parametrize(
@@ -66,35 +61,37 @@ def test_least_effort_charges_long_messages_of_games_that_are_won(charge, expect
 
 
 def test_temperature_decays_to_its_floor():
-    heat = [run.temperature(ConceptGame().defaults, jnp.int32(done)) for done in (0, 10, 299)]
-    assert heat == pytest.approx([2, 2 * 0.99**10, 0.5])
-    assert run.temperature(Settings(temperature=0.1), jnp.int32(5)) == pytest.approx(0.1)
+    def heat(settings, done):
+        return temperature(Trainer(ConceptGame(), settings).turn(1, jax.random.key(0), done))
+
+    decayed = [heat(ConceptGame().defaults, done) for done in (0, 10, 299)]
+    assert decayed == pytest.approx([2, 2 * 0.99**10, 0.5])
+    assert heat(Settings(temperature=0.1), 5) == pytest.approx(0.1)
 
 
 def test_reinforce_has_the_exact_gradient_as_its_mean():
     game, count, symbols = Naming(), 3, 3
     changes = {"estimator": "reinforce", "vocabulary": symbols, "length_cost": 0.3}
-    settings, params, games = prepared(game, count, **changes, entropy_bonus=0)
-    params = jax.tree.map(lambda array: 2 * array, params)  # away from uniform choices
+    trainer, state, games = fresh(game, count, **changes, entropy_bonus=0)
+    params = jax.tree.map(lambda array: 2 * array, state.params)  # away from uniform choices
     sequences = np.eye(symbols)[list(itertools.product(range(symbols), repeat=2))]
 
     def chance_and_cost(params, sequence):
+        # Noise this large makes the speaker say the sequence.
         said = jnp.broadcast_to(sequence, (count, 2, symbols))
-        _, logits = pair.speak(game, settings, params, games, channel.forced, said)
-        output, _ = pair.listen(game, settings, params, games, channel.with_eos(said))
-        length = jnp.cumprod(1 - sequence[:, 0]).sum().astype(int)
-        cost = game.score(games, output[:, length]).loss + 0.3 * length
-        return (jax.nn.softmax(logits) * said).sum(axis=2).prod(axis=1), cost
+        forced = Trainer(game, trainer.settings, channel=scripted_channel(lambda _: 1000 * said))
+        _, (_, play) = training_loss(forced, params, games)
+        cost = play.score.loss + 0.3 * jnp.cumprod(1 - sequence[:, 0]).sum()
+        return (jax.nn.softmax(play.logits) * said).sum(axis=2).prod(axis=1), cost
 
     def expected_cost(params):
         chance, cost = jax.vmap(partial(chance_and_cost, params))(sequences)
         return (chance * cost).sum(axis=0).mean()
 
     def estimate(choices):
-        # Noise this large makes the speaker say each game's chosen sequence.
-        forcing = objective.Noise(1000 * jnp.asarray(sequences)[choices], 1.0)
-        arguments = (game, settings, params, games, forcing, jnp.ones(count, bool))
-        return ravel_pytree(jax.grad(objective.loss, 2, has_aux=True)(*arguments)[0])[0]
+        channel = scripted_channel(lambda _: 1000 * jnp.asarray(sequences)[choices])
+        forced = Trainer(game, trainer.settings, channel=channel)
+        return ravel_pytree(jax.grad(lambda p: training_loss(forced, p, games)[0])(params))[0]
 
     @jax.jit
     def both():
@@ -110,19 +107,17 @@ def test_reinforce_has_the_exact_gradient_as_its_mean():
 
 def test_the_entropy_bonus_rewards_the_mean_entropy_of_a_messages_positions():
     game = Naming()
-    settings, params, games = prepared(game, 4, estimator="reinforce", fixed_length=True)
-    drawn, real = noise(settings, 4, jax.random.key(0)), np.ones(4, bool)
+    trainer, state, games = fresh(game, 4, estimator="reinforce", fixed_length=True)
+    params = state.params
 
     def entropy(params):
-        chances = jax.nn.softmax(objective.play(game, settings, params, games, drawn).logits)
+        chances = jax.nn.softmax(training_loss(trainer, params, games)[1][1].logits)
         return jax.scipy.special.entr(chances).sum(axis=-1).mean()
 
     @jax.jit
     def gradient(bonus):
-        rewarded = dataclasses.replace(settings, entropy_bonus=bonus)
-        return ravel_pytree(
-            jax.grad(objective.loss, 2, has_aux=True)(game, rewarded, params, games, drawn, real)[0]
-        )[0]
+        rewarded = Trainer(game, dataclasses.replace(trainer.settings, entropy_bonus=bonus))
+        return ravel_pytree(jax.grad(lambda p: training_loss(rewarded, p, games)[0])(params))[0]
 
     expected = ravel_pytree(jax.jit(jax.grad(entropy))(params))[0]
     assert np.abs(expected).max() > 0.001

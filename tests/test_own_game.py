@@ -96,7 +96,10 @@ def with_score(change):
         (broken(speaker_tokens=lambda self, games, net: games["meanings"]), "must return Tokens"),
         (with_score(lambda score: score._replace(loss=score.loss.mean())), "for each game"),
         (with_score(lambda score: score._replace(accuracy=score.accuracy + 2)), "outside 0 to 1"),
-        (with_score(lambda score: score._replace(loss=score.loss.cumsum())), "other games"),
+        (
+            with_score(lambda score: score._replace(loss=score.loss.cumsum())),
+            "other games in its batch",
+        ),
         (with_score(jax.lax.stop_gradient), "has no gradient"),
         (broken(defaults=lambda self: jaxcomm.Settings()), "must be a property"),
         (broken(meaning_distance="euclidian"), "meaning_distance"),

@@ -13,7 +13,8 @@ from tiny import Naming
 
 import jaxcomm
 from jaxcomm.cli import main
-from jaxcomm.training import placement, progress, run
+from jaxcomm.training import epochs, placement
+from jaxcomm.training.programs import Programs
 
 PLACES = ["cores", "one device", "four devices", "two processes"]
 
@@ -52,7 +53,7 @@ def train(place, out, epochs):
 
 def assert_close(folder, expected):
     ours, theirs = checkpoint(folder), checkpoint(expected)
-    for part in ("params", "adam", "history"):
+    for part in ("variables", "optimizer", "history"):
         jax.tree.map(
             partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-5), ours[part], theirs[part]
         )
@@ -109,12 +110,13 @@ def test_vectorised_runs_go_in_waves_and_stopped_ones_leave(tmp_path, monkeypatc
 @pytest.mark.slow
 def test_training_lowers_for_cuda_and_tpu_with_no_host_call(game, changes):
     settings, data = game.defaults.updated(changes), game.generate(0)
-    state = progress.initialiser(game).eval_shape(settings, data["train"], np.uint32(0))
-    inputs = (state, jax.tree.map(np.float32, settings), data, np.int32(1), np.int32(1))
+    programs, where = Programs(game, settings), placement.Vectorised(tuple(jax.devices()))
+    state = programs.compiled(epochs.start).eval_shape(settings, {}, data["train"], 0)
+    inputs = (state, jax.tree.map(np.float32, settings), (data, np.int32(1), np.int32(1)))
     runs = jax.tree.map(lambda a: jax.ShapeDtypeStruct((5, *a.shape), a.dtype), inputs)
-    step = placement.Vectorised(tuple(jax.devices()))(partial(run.advance, game))
+    step = programs.compiled(epochs.advance, how=where.over_runs)
     for platform in ("cuda", "tpu"):
-        program = jax.export.export(step, platforms=[platform])(*runs).mlir_module()
+        program = jax.export.export(step, platforms=[platform])({}, *runs).mlir_module()
         products = [line for line in program.splitlines() if "stablehlo.dot_general" in line]
         assert {"precision = [HIGHEST, HIGHEST]" in line for line in products} == {True}
         assert "callback" not in program

@@ -35,7 +35,7 @@ def test_a_random_search_shares_shapes_resumes_and_equals_separate_training(tmp_
     alone = jaxcomm.train(Naming(), first_seed=7, epochs=4, out=tmp_path / "alone", **settings)
     assert alone.summary.query("split == 'test' and metric == 'loss'").value.item() == row.test_loss
     agents = jaxcomm.load(tmp_path / "search" / row.folder, game=Naming()).agents(row["index"])
-    assert agents.plan.settings.learning_rate == row.learning_rate
+    assert agents.settings.learning_rate == row.learning_rate
     for change, named in (({"runs": 9}, "shrink"), ({"runs": 10, "beta1": 0.5}, "fixed")):
         with pytest.raises(jaxcomm.InputError, match=named):
             jaxcomm.search(Naming(), **job | change)

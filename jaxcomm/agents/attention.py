@@ -12,10 +12,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxcomm.agents.contraction import contract
-from jaxcomm.agents.interface import Network, Tokens
 from jaxcomm.agents.layers import Affine, AffineMap, constant, parameter
-from jaxcomm.agents.randomness import Dropout
+from jaxcomm.agents.protocol import Network, Tokens
 from jaxcomm.errors import require
+from jaxcomm.randomness import Dropout
 
 Columns = Float[Array, "width token*game"]
 

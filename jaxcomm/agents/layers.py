@@ -86,7 +86,7 @@ class Affine(nn.Module):
         return self.weights(len(x)).on_columns(x)
 
 
-class Vectors(nn.Module):
+class Table(nn.Module):
     """A learned N(0, 1) array: an embedding table, or marker vectors."""
 
     @nn.compact

@@ -4,15 +4,14 @@ import math
 from typing import Any
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
-from jaxcomm.agents import channel
 from jaxcomm.agents.attention import Layer, LayerNorm, Memory, Stack, columns
-from jaxcomm.agents.interface import Emit, Message, Network, Readings, Tokens
 from jaxcomm.agents.layers import Affine, constant, normal, parameter
+from jaxcomm.agents.protocol import Network, Tokens
+from jaxcomm.channels.protocol import Emit, Message, Vectors
 
 
 def sinusoids(positions: int, width: int) -> Float[np.ndarray, "position width"]:
@@ -24,6 +23,18 @@ def sinusoids(positions: int, width: int) -> Float[np.ndarray, "position width"]
 class TransformerSpeaker(nn.Module):
     """A causal decoder over what it has seen, with a cache of its own keys and values."""
 
+    @nn.compact
+    def __call__(
+        self, seen: Tokens, emit: Emit, cues: Vectors, net: Network
+    ) -> tuple[Vectors, Vectors]:
+        decoder = _Decoder(net, cues.shape[-1])
+        nn.share_scope(self, decoder)
+        return decoder(seen, emit, cues)
+
+
+class _Decoder(nn.Module):
+    """Its layers are used both outside and inside a scan, which takes `setup` and known sizes."""
+
     net: Network
     vocabulary: int
 
@@ -34,15 +45,14 @@ class TransformerSpeaker(nn.Module):
         self.layer = [Layer(self.net) for _ in range(self.net.depth)]
         self.logits = Affine(self.vocabulary)
 
-    def __call__(self, seen: Tokens, emit: Emit, cues: Message) -> tuple[Message, Message]:
-        """The symbols and their logits, at as many positions as there are cues."""
+    def __call__(self, seen: Tokens, emit: Emit, cues: Vectors) -> tuple[Vectors, Vectors]:
         (games, positions, _), width, heads = cues.shape, self.net.width, self.net.heads
         memories = [
             layer.cross.memory(columns(seen.vectors), games, seen.mask) for layer in self.layer
         ]
         slots = jnp.arange(positions)[:, None, None]
 
-        def step(speaker: TransformerSpeaker, carry: Any, inputs: Any) -> tuple[Any, Any]:
+        def step(speaker: _Decoder, carry: Any, inputs: Any) -> tuple[Any, Any]:
             (x, caches), (position, sinusoid, cue) = carry, inputs
             x, updated = x + sinusoid[:, None], []
             for layer, cache, memory in zip(speaker.layer, caches, memories, strict=True):
@@ -74,25 +84,23 @@ class TransformerSpeaker(nn.Module):
 
 
 class TransformerListener(nn.Module):
-    """An encoder with one reading: its output at EOS or, if `whole`, all its outputs."""
+    """An encoder, whose one reading is its output at the message's last position."""
 
-    net: Network
-    fixed_length: bool
-    whole: bool
+    def __call__(self, message: Message, net: Network) -> Float[Array, "game width"]:
+        return self._encoded(message, net, whole=False)[:, 0]
+
+    def read_whole(self, message: Message, net: Network) -> Tokens:
+        return Tokens(self._encoded(message, net, whole=True), message.mask)
 
     @nn.compact
-    def __call__(self, message: Message) -> Readings:
-        games, positions, vocabulary = message.shape
-        table = parameter(self, "symbol", normal(1, vocabulary, self.net.width))
-        embedded = (message.reshape(-1, vocabulary) @ table).reshape(games, positions, -1)
-        mask = channel.spoken(message, self.fixed_length)
-        tokens = Tokens(embedded + sinusoids(positions, self.net.width), mask)
-        encoder = Stack(self.net, name="encoder")
-        content: Any
-        if self.whole:
-            outputs = Tokens(LayerNorm(name="norm")(encoder(tokens)), mask)
-            content = jax.tree.map(lambda array: array[:, None], outputs)
-        else:
-            content = encoder(tokens, at=channel.last_position(message, self.fixed_length))
-        length = channel.length(message, self.fixed_length)[:, None]
-        return Readings(content, jnp.ones_like(length), length)
+    def _encoded(
+        self, message: Message, net: Network, whole: bool
+    ) -> Float[Array, "game token width"]:
+        games, positions, vocabulary = message.vectors.shape
+        table = parameter(self, "symbol", normal(1, vocabulary, net.width))
+        embedded = (message.vectors.reshape(-1, vocabulary) @ table).reshape(games, positions, -1)
+        tokens = Tokens(embedded + sinusoids(positions, net.width), message.mask)
+        encoder = Stack(net, name="encoder")
+        return (
+            LayerNorm(name="norm")(encoder(tokens)) if whole else encoder(tokens, at=message.last)
+        )

@@ -3,22 +3,16 @@
 import logging
 import os
 import sys
-import warnings
-from pathlib import Path
 
 import jax
 
+from jaxcomm.compile_cache import keep_compiled_code
 from jaxcomm.errors import InputError
 
 
 def prepare(distributed: bool) -> None:
     """Keep compiled code between starts, and join the other machines if there are any."""
-    if not jax.config.values["jax_compilation_cache_dir"]:
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxcomm"
-        jax.config.update("jax_compilation_cache_dir", str(cache))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    # Without a usable cache, starting is slower and nothing else changes.
-    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    keep_compiled_code()
     # Orbax and its tasks log tracebacks beside each failure that we report in one line.
     for logger in ("absl", "asyncio"):
         logging.getLogger(logger).setLevel(logging.CRITICAL)
@@ -45,9 +39,18 @@ def _join_cluster() -> None:
                 cluster_detection_method="deactivate",
             )
         else:
-            jax.distributed.initialize()
+            jax.distributed.initialize(local_device_ids=_own_gpus())
     except ValueError as error:
         raise InputError(
             "--distributed found no cluster: start it with srun or mpirun, or set "
             f"JAX_COORDINATOR_ADDRESS, JAX_NUM_PROCESSES and JAX_PROCESS_ID ({error})"
         ) from None
+
+
+def _own_gpus() -> list[int] | None:
+    """Under SLURM's --gpus-per-task a task sees only its own GPUs, which it numbers from 0.
+
+    JAX would look for the GPU with the task's own number.
+    """
+    count = os.environ.get("SLURM_GPUS_PER_TASK", "").rpartition(":")[2]  # as in a100:2
+    return list(range(int(count))) if count.isdigit() else None

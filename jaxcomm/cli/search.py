@@ -7,9 +7,10 @@ from pathlib import Path
 from rich import box
 from rich.table import Table
 
-from jaxcomm.cli import environment, flags, progress
+from jaxcomm.cli import environment, flags
+from jaxcomm.jobs.display import PlainConsole
 from jaxcomm.jobs.search import search
-from jaxcomm.training.placement import is_leader
+from jaxcomm.training.hosts import is_leader
 
 _BEST_SHOWN = 10
 
@@ -31,11 +32,9 @@ class SearchFlags(flags.JobFlags):
 
 
 def main(arguments: Sequence[str]) -> int:
-    game, job, settings = flags.parse("search", arguments, SearchFlags)
-    keywords = dict(vars(job))
-    environment.prepare(keywords.pop("distributed"))
-    with progress.display(quiet=not is_leader()) as show:
-        results = search(game, callback=show, **keywords, **settings)
+    game, keywords = flags.parse("search", arguments, SearchFlags)
+    environment.prepare(keywords.pop("distributed", False))
+    results = search(game, **keywords)
     table = Table(
         "run",
         "status",
@@ -48,12 +47,12 @@ def main(arguments: Sequence[str]) -> int:
     for row in results[results.kept].nlargest(_BEST_SHOWN, "validation_accuracy").itertuples():
         measures = (row.validation_accuracy, row.validation_length, row.test_accuracy)
         table.add_row(str(row.run), row.status, str(row.epoch), *(f"{x:.3f}" for x in measures))
-    console, diverged = progress.plain_console(quiet=not is_leader()), results.status == "diverged"
+    console, diverged = PlainConsole(quiet=not is_leader()), results.status == "diverged"
     if table.rows:
         console.print(table)
     console.print(
         f"Of {len(results)} runs, {results.kept.sum()} are kept, {diverged.sum()} diverged, "
         f"and the length filter drops {(~results.kept & ~diverged).sum()}.\n"
-        f"All are in {job.out / 'results.csv'}."
+        f"All are in {keywords['out'] / 'results.csv'}."
     )
     return int(diverged.all())

@@ -8,52 +8,69 @@ import pandas as pd
 from rich import box
 from rich.table import Table
 
-from jaxcomm.cli import environment, flags, progress
+from jaxcomm.cli import environment, flags
+from jaxcomm.jobs.display import PlainConsole
 from jaxcomm.jobs.train import train
-from jaxcomm.runs.run import Run
-from jaxcomm.training.placement import is_leader
+from jaxcomm.metrics.information import any_repeat
+from jaxcomm.store.folder import read_arrays
+from jaxcomm.trained.folder import Run
+from jaxcomm.training.hosts import is_leader
 
-_SHOWN = ("accuracy", "length", "nmi", "topsim")
+_SHOWN = ("accuracy", "length", "nmi", "ami", "topsim")
+_TABLE_WIDTH = 120
+_NEED_REPEATS = ("nmi", "ami")
 
 
 @dataclass(frozen=True)
 class TrainFlags(flags.JobFlags):
     """What to train, and where."""
 
-    seeds: int = 1
-    """How many runs to train."""
+    seeds: int | None = None
+    """How many runs to train. The default is the folder's own number, or else 1."""
 
 
 def main(arguments: Sequence[str]) -> int:
-    game, job, settings = flags.parse("train", arguments, TrainFlags)
-    keywords = dict(vars(job))
-    environment.prepare(keywords.pop("distributed"))
-    with progress.display(quiet=not is_leader()) as show:
-        run = train(game, callback=show, **keywords, **settings)
-    return _conclude(run, job.out) if is_leader() else 0
+    game, keywords = flags.parse("train", arguments, TrainFlags)
+    environment.prepare(keywords.pop("distributed", False))
+    run = train(game, **keywords)
+    return _conclude(run, keywords["out"]) if is_leader() else 0
 
 
 def _conclude(run: Run, out: Path) -> int:
     """Print the main results. The status is 1 if every run diverged."""
-    runs, summary, console = (
-        run.runs,
-        run.summary,
-        progress.plain_console(),
-    )
+    runs, console = run.runs, PlainConsole()
     sound = runs[runs.status != "diverged"]
     if len(sound):
-        table = Table("split", *_SHOWN, box=box.SIMPLE_HEAD, show_edge=False)
-        values = summary[summary.run.isin(sound.run)].groupby(["split", "metric"]).value
-        for split in run.splits:
-            table.add_row(split, *(_spread(values.get_group((split, name))) for name in _SHOWN))
-        console.print(
-            f"\nMean ± sd over {len(sound)} seeds:" if len(sound) > 1 else "", table, sep="\n"
-        )
+        _print_table(console, run, sound.run.tolist())
     if len(sound) < len(runs):
         seeds = ", ".join(map(str, runs.seed[runs.status == "diverged"]))
         console.print(f"Left out, as they diverged: seeds {seeds}.")
     console.print(f"The results are in {out}.")
     return 0 if len(sound) else 1
+
+
+def _print_table(console: PlainConsole, run: Run, sound: list[int]) -> None:
+    summary = run.summary[run.summary.run.isin(sound)]
+    shown = [name for name in _SHOWN if name in {*summary.metric}]
+    table = Table(
+        "split", *shown, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+    )
+    no_repeats = [split for split in run.splits if not _meanings_repeat(run, split, sound)]
+    for split in run.splits:
+        rows = summary[summary.split == split]
+        hidden = _NEED_REPEATS if split in no_repeats else ()
+        cells = ("n/a" if n in hidden else _spread(rows.value[rows.metric == n]) for n in shown)
+        table.add_row(split, *cells)
+    title = f"\nMean ± standard deviation over {len(sound)} seeds:" if len(sound) > 1 else ""
+    console.width = max(console.width, _TABLE_WIDTH)  # a cell that wraps is hard to read
+    console.print(title, table, sep="\n")
+    if no_repeats:
+        console.print("n/a: no meaning occurs twice, so this would not measure what messages mean.")
+
+
+def _meanings_repeat(run: Run, split: str, runs: list[int]) -> bool:
+    meanings = read_arrays(run.path / "messages" / f"{split}.npz")["meanings"]
+    return all(map(any_repeat, meanings[runs]))
 
 
 def _spread(values: pd.Series) -> str:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from zipfile import ZipFile, is_zipfile
 
@@ -45,11 +45,33 @@ class FeatureTable:
         places = rng.integers(self.group_bounds[group], self.group_bounds[1:][group])
         return self.grouped_items[places]
 
+    def divided(self, share: float, rng: np.random.Generator) -> tuple["FeatureTable", ...]:
+        """A table of familiar items, and one with a random share of each combination's items."""
+        counts = np.diff(self.group_bounds)
+        require(
+            counts.min() > 1,
+            "some objects have only one item, so none can be held out for the test: add items, "
+            "or set held_out_items to 0 to test on the items of training",
+        )
+        group = np.repeat(np.arange(len(counts)), counts)
+        shuffled = self.grouped_items[np.lexsort((rng.random(len(group)), group))]
+        held_out = np.clip(np.round(share * counts).astype(int), 1, counts - 1)
+        is_novel = np.arange(len(group)) - self.group_bounds[group] < held_out[group]
+        return tuple(
+            replace(self, grouped_items=shuffled[kept], group_bounds=np.append(0, sizes.cumsum()))
+            for kept, sizes in ((~is_novel, counts - held_out), (is_novel, held_out))
+        )
+
 
 def read_features(path: str | Path) -> FeatureTable:
     """Read an .npz file of `features[item, dimension]` and `attributes[item, attribute]`."""
     try:
-        require(is_zipfile(path), "it is missing, cut short, or was not saved by numpy.savez")
+        require(Path(path).is_file(), "there is no such file")
+        require(
+            is_zipfile(path),
+            "it is cut short, or is no .npz file: save two arrays with numpy.savez, "
+            "features[item, dimension] and attributes[item, attribute]",
+        )
         with opened_archive(Path(path)) as archive:
             return _table(_array(archive, "features"), _array(archive, "attributes"))
     except InputError as error:
@@ -73,7 +95,9 @@ def _table(features: np.ndarray, attributes: np.ndarray) -> FeatureTable:
         f"features has {len(features)} items, but attributes has {len(attributes)}",
     )
     require(features.dtype.kind in "biuf", f"features must be real numbers, not {features.dtype}")
-    finite = (abs(features) <= np.finfo(np.float32).max).all(axis=1)
+    # The extremes of each row need no second copy of a large array.
+    extremes = np.stack([features.min(axis=1), features.max(axis=1)]).astype(float)
+    finite = (abs(extremes) <= np.finfo(np.float32).max).all(axis=0)
     require(finite.all(), f"features has NaN or infinity in item {finite.argmin()} (from 0)")
     labels, values = zip(*itertools.starmap(_numbered, enumerate(attributes.T)), strict=True)
     sizes = tuple(map(len, labels))
@@ -87,7 +111,7 @@ def _table(features: np.ndarray, attributes: np.ndarray) -> FeatureTable:
         )
     order = np.ravel_multi_index(values, sizes).argsort(kind="stable")
     return FeatureTable(
-        features.astype(np.float32),
+        features.astype(np.float32, copy=False),
         labels,
         order.astype(compact_dtype(len(order))),
         np.concatenate([[0], counts.cumsum()]),

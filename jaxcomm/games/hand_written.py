@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxcomm.errors import InputError, require, require_choice
-from jaxcomm.games.sampling import Games
+from jaxcomm.games.sampling import Arrays
 
 
 def checked_objects(
@@ -37,16 +37,16 @@ def checked_flags(name: str, chosen: Sequence[int], count: int) -> np.ndarray:
 
 
 def like_generated(
-    generate: Callable[[int], dict[str, Games]], unnamed: tuple, arrays: Mapping[str, Any]
-) -> Games:
+    generate: Callable[[int], dict[str, Arrays]], unnamed: tuple, arrays: Mapping[str, Any]
+) -> Arrays:
     """One game's arrays, if their names, shapes and whole numbers are like the generated ones."""
     known = _layout(generate)
     require(not unnamed, f"give this game's arrays by name, from: {', '.join(known)}")
     game = {name: np.asarray(array) for name, array in arrays.items()}
     for name, array in game.items():
         require_choice("an array's name", name, tuple(known))
-        shape, kind, low, high = known[name]
-        require(array.shape == shape, f"{name} must have the shape {list(shape)}")
+        shapes, kind, low, high = known[name]
+        require(array.shape in shapes, f"{name} must have the shape {list(shapes[0])}")
         require(
             kind not in "iu"
             or (array.dtype.kind in "iu" and np.all((array >= low) & (array <= high))),
@@ -56,7 +56,18 @@ def like_generated(
 
 
 @lru_cache(maxsize=8)
-def _layout(generate: Callable[[int], dict[str, Games]]) -> dict[str, tuple]:
-    splits = list(generate(0).values())
-    joined = {name: np.concatenate([games[name] for games in splits]) for name in splits[0]}
-    return {name: (a.shape[1:], a.dtype.kind, a.min(), a.max()) for name, a in joined.items()}
+def _layout(generate: Callable[[int], dict[str, Arrays]]) -> dict[str, tuple]:
+    """For each array: its shapes in the splits, its kind of number, and its least and greatest."""
+    by_name: dict[str, list[np.ndarray]] = {}
+    for games in generate(0).values():
+        for name, array in games.items():
+            by_name.setdefault(name, []).append(array)
+    return {
+        name: (
+            [array.shape[1:] for array in arrays],
+            arrays[0].dtype.kind,
+            min(array.min() for array in arrays),
+            max(array.max() for array in arrays),
+        )
+        for name, arrays in by_name.items()
+    }

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Bool, Int
 
-Games = dict[str, np.ndarray]
+Arrays = dict[str, np.ndarray]
 """Named arrays, each with the game axis first."""
 
 MAX_BYTES = 2 * 2**30

@@ -1,7 +1,5 @@
 """A job's config.json, and whether a folder holds an earlier part of the same job."""
 
-import dataclasses
-import hashlib
 import platform
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
@@ -11,46 +9,51 @@ from typing import Any
 import jax
 
 from jaxcomm.errors import require
-from jaxcomm.games import registry
+from jaxcomm.games import description
 from jaxcomm.games.protocol import Game
-from jaxcomm.games.sampling import Games
-from jaxcomm.jobs.options import Options
-from jaxcomm.runs.plans import describe_plans, read_plans
-from jaxcomm.store.folder import FORMAT_VERSION, game_settings, require_unchanged
-from jaxcomm.training.placement import cores
-from jaxcomm.training.progress import Plan
+from jaxcomm.games.sampling import Arrays
+from jaxcomm.store.folder import FORMAT_VERSION, RunFolder, require_unchanged
+from jaxcomm.store.ownership import require_ours
+from jaxcomm.trained.components import describe_components
+from jaxcomm.trained.plans import describe_plans, read_plans
+from jaxcomm.training.hosts import cores
+from jaxcomm.training.runs import Plan
 
 Config = dict[str, Any]
 
 _LIBRARIES = ("jaxcomm", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
 
 
-def describe_job(
-    game: Game, data: Mapping[str, Games], plans: Sequence[Plan], epochs: int, options: Options
-) -> Config:
-    """Every setting of a job whose first run has this data, and where it is running."""
-    digest = hashlib.sha256(game.fingerprint.encode())
-    for _, games in sorted(data.items()):
-        for _, array in sorted(games.items()):
-            digest.update(array.tobytes())
+def describe_job(game: Game, data: Mapping[str, Arrays], plans: Sequence[Plan]) -> Config:
+    """The settings of a job whose first run has this data, and where it is running."""
     return {
         "jaxcomm_format": FORMAT_VERSION,
         "finished": False,
-        "game": registry.describe(game),
-        "data_digest": digest.hexdigest(),
-        "epochs": epochs,
+        "game": description.describe(game),
+        "data_digest": description.data_digest(game, data),
         **describe_plans(plans),
-        "options": dataclasses.asdict(options),
+        "components": describe_components(plans[0].settings),
+        "rows": {},
         "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
         "devices": [device.device_kind for device in jax.devices()],
         "cores": cores(),
     }
 
 
+def stored_config(folder: Path) -> Config:
+    """The configuration in a run folder, or nothing for a new one. Other folders are refused."""
+    require_ours(folder, "config.json")
+    return RunFolder(folder).config if (folder / "config.json").exists() else {}
+
+
+def has_trained(folder: Path) -> bool:
+    """Whether a run folder holds any work. If not, another job may take its place."""
+    return any(folder.glob("*.csv")) or any(folder.glob("checkpoints/*[0-9]"))
+
+
 def require_same_job(folder: Path, stored: Config, asked: Config) -> None:
     """Refuse any change that would alter the stored runs. More runs and epochs are welcome."""
     old, new = read_plans(stored), read_plans(asked)
-    require_unchanged(folder, game_settings(stored["game"]), game_settings(asked["game"]))
     require_unchanged(folder, {"first_seed": old[0].seed}, {"first_seed": new[0].seed})
     for before, now in zip(old, new, strict=False):
         require_unchanged(folder, _flat(before), _flat(now))
@@ -60,13 +63,16 @@ def require_same_job(folder: Path, stored: Config, asked: Config) -> None:
     )
     require(
         stored["data_digest"] == asked["data_digest"],
-        f"{folder} was trained on other data than the game now gives: choose another folder",
+        f"{folder} was trained on other data than the game now gives: {ELSEWHERE}",
     )
     require(
-        stored.get("speaker_digest") == asked.get("speaker_digest"),
-        f"{folder} was trained with another frozen speaker: choose another folder",
+        stored["starts"] == asked["starts"][: len(old)],
+        f"{folder} started from other agents than start_from now gives: {ELSEWHERE}",
     )
+
+
+ELSEWHERE = "choose another folder, or replace this one with overwrite=True (--overwrite)"
 
 
 def _flat(plan: Plan) -> dict[str, Any]:
-    return dataclasses.asdict(plan.settings) | {"seed": plan.seed, "data_seed": plan.data_seed}
+    return vars(plan.settings) | {"seed": plan.seed, "data_seed": plan.data_seed}

@@ -1,36 +1,55 @@
 """One resumable job: a game's runs, trained into one folder."""
 
-import hashlib
 import logging
-import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import jax
+import numpy as np
 
-from jaxcomm.errors import Interrupted, require
+from jaxcomm.errors import InputError, require
 from jaxcomm.games.checks import require_sound_data
 from jaxcomm.games.protocol import Game
-from jaxcomm.games.registry import BUILT_IN
-from jaxcomm.games.sampling import Games
-from jaxcomm.jobs import results, tensorboard
-from jaxcomm.jobs.config import Config, describe_job, require_same_job
+from jaxcomm.games.sampling import Arrays
+from jaxcomm.jobs import replay, results, starts, tracking
+from jaxcomm.jobs.config import (
+    ELSEWHERE,
+    Config,
+    describe_job,
+    has_trained,
+    require_same_job,
+    stored_config,
+)
+from jaxcomm.jobs.display import Display
 from jaxcomm.jobs.options import Options
-from jaxcomm.jobs.rehearsal import rehearse
+from jaxcomm.jobs.rehearsal import first_games, rehearse, require_repeatable
+from jaxcomm.jobs.replay import Replay
+from jaxcomm.jobs.reports import Callback
 from jaxcomm.jobs.stopping import StopRequest, stop_requests
+from jaxcomm.jobs.supervision import Supervisor
+from jaxcomm.jobs.watching import keep_ending
 from jaxcomm.store.checkpoints import Checkpoints, require_savable
 from jaxcomm.store.folder import RunFolder
-from jaxcomm.store.writing import as_json, locked, require_ours, write_json
-from jaxcomm.training import memory, placement, progress
-from jaxcomm.training.loop import EpochReport, Loop
-from jaxcomm.training.pair import Params
-from jaxcomm.training.progress import Plan, Progress
+from jaxcomm.store.ownership import locked, remove
+from jaxcomm.store.writing import as_json, write_json
+from jaxcomm.trained.loading import agents_of
+from jaxcomm.training import batches, epochs, hosts, memory, placement, serialising
+from jaxcomm.training.batched import BatchedAgents
+from jaxcomm.training.epochs import RunState
+from jaxcomm.training.programs import Programs, jit_for_one_use
+from jaxcomm.training.runs import Plan, RunSoFar
+from jaxcomm.training.wiring import Variables
 
 _logger = logging.getLogger(__name__)
 
-Callback = Callable[[EpochReport], object]
+# All that a job writes, but for config.json, in the order in which an overwrite removes it.
+CONTENTS = (
+    *("summary.csv", "messages", "history.csv", "runs.csv", "tracked.csv", "checkpoints"),
+    *("snapshots", "agents", "tensorboard", replay.FILE),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,163 +58,209 @@ class Job:
 
     game: Game
     plans: Sequence[Plan]
+    starts: list[Variables]
+    """For each run, any trained agents that it begins with."""
     epochs: int
     folder: Path
     options: Options
-    callback: Callback | None = None
-    speaker: Params | None = None
-    """A trained speaker that every run starts with, in place of a fresh one."""
+    display: Display
+    on_epoch: Callback
 
-    def check(self) -> tuple[Config, dict[str, Games], int]:
-        """Refuse, with nothing written, a job that cannot work or does not fit its folder.
-
-        Returns its configuration, its first run's data, and how many runs to train at once.
-        """
-        require(self.callback is None or callable(self.callback), "callback must be a function")
-        require_ours(self.folder, "config.json")
-        require_savable(self.folder)
-        data = self.game.generate(self.plans[0].data_seed)
-        require_sound_data(data)
-        config = self._config(data)
-        if self._stored_config(config) and (self.folder / "runs.csv").exists():
-            self._require_epochs(RunFolder(self.folder).runs.epoch.max())
-        where, settings = placement.choose(self.options.placement), self.plans[0].settings
-        fitting = memory.runs_that_fit(self.game, settings, data, len(self.plans), where)
-        return config, data, self.options.runs_at_once or fitting
+    def check(self) -> None:
+        """Refuse, with nothing written, a job that cannot work or does not fit its folder."""
+        _Attempt(self).check()
 
     def run(self) -> None:
         """Start, resume or extend the job."""
-        config, data, most_runs = self.check()
-        if type(self.game) not in BUILT_IN.values() and not self._stored_config(config):
-            rehearse(self.game, self.plans[0], data)
-        sample = {name: array[:1].copy() for name, array in data["train"].items()}
-        del data
-        with sole_writer(self.folder), stop_requests() as stop:
-            self._carry_out(config, sample, most_runs, stop)
-            self._stop_if(int(placement.agreed(stop.signal)[0]))
-
-    def _carry_out(self, config: Config, sample: Games, most_runs: int, stop: StopRequest) -> None:
-        # Now under the lock, the folder can no longer change.
-        stored, checkpoints = self._stored_config(config), Checkpoints(self.folder)
-        runs = progress.from_tree(tree) if (tree := checkpoints.load()) else []
-        del tree
-        if runs:
-            self._require_epochs(max(run.earliest_end for run in runs))
-            trained = len(runs) == len(self.plans) and not self._any_training(runs)
-        else:
-            trained = all(stored.get(key) == as_json(config[key]) for key in ("epochs", "runs"))
-        if stored.get("finished") and trained:
-            _logger.info("%s is already finished.", self.folder)
-            return
-        require(
-            runs or not (self.folder / "history.csv").exists(),
-            f"{self.folder} has results but no checkpoint to go on from: choose another folder",
-        )
-        if runs:
-            _logger.info("Going on from the checkpoint in %s.", self.folder)
-        runs += [
-            progress.fresh(self.game, plan, sample, self.speaker)
-            for plan in self.plans[len(runs) :]
-        ]
-        placement.on_leader(write_json, self.folder / "config.json", config)
-        if self._any_training(runs):
-            runs = self._train(runs, most_runs, checkpoints, stop)
-        placement.on_leader(self._finish, config, runs, stop)
-
-    def _train(
-        self, runs: list[Progress], most_runs: int, checkpoints: Checkpoints, stop: StopRequest
-    ) -> list[Progress]:
-        every, where = self.options.snapshot_every, placement.choose(self.options.placement)
-        loop = Loop(self.game, self.plans, runs, where, self.epochs, most_runs, every)
-        runs.clear()  # the loop has the states now, and frees each as it is outdated
-
-        def save() -> list[Progress]:
-            runs = [loop.progress(index) for index in range(len(self.plans))]
-            checkpoints.save(progress.to_tree(runs))
-            placement.on_leader(self._write_progress, runs)
-            return runs
-
-        saved_at, unsaved = time.monotonic(), False
-        with closing(loop.reports()) as dispatches:
-            for reports in dispatches:
-                for report in reports:
-                    if every and report.epoch % every == 0:
-                        plan, run = self.plans[report.run], loop.progress(report.run)
-                        placement.on_leader(
-                            results.write_snapshot, self.folder, self.game, report.run, plan, run
-                        )
-                failure, unsaved = self._tell(reports), unsaved or bool(reports)
-                due = time.monotonic() - saved_at >= self.options.checkpoint_seconds
-                signal, failed, is_due = placement.agreed(stop.signal, failure is not None, due)
-                if unsaved and (signal or failed or is_due):
-                    save()
-                    saved_at, unsaved = time.monotonic(), False
-                if failed:
-                    raise failure or RuntimeError("the first process's callback failed")
-                self._stop_if(int(signal))
-        return save() if unsaved else [loop.progress(index) for index in range(len(self.plans))]
-
-    def _tell(self, reports: Sequence[EpochReport]) -> BaseException | None:
-        """Call back. An error there, such as a closed pipe, is held until the job has saved."""
-        try:
-            if self.callback and placement.is_leader():
-                for report in reports:
-                    self.callback(report)
-        except (Exception, SystemExit) as error:
-            return error
-        return None
-
-    def _finish(self, config: Config, runs: Sequence[Progress], stop: StopRequest) -> None:
-        for index, (plan, run) in enumerate(zip(self.plans, runs, strict=True)):
-            if run.state.diverged:
-                _logger.warning(
-                    "Run %d (seed %d) diverged in epoch %d.", index, plan.seed, len(run.history)
-                )
-        self._write_progress(runs)
-        results.write_outcome(
-            self.folder, self.game, self.plans, runs, lambda: self._stop_if(stop.signal)
-        )
-        write_json(self.folder / "config.json", config | {"finished": True})
-
-    def _config(self, data: dict[str, Games]) -> Config:
-        config = describe_job(self.game, data, self.plans, self.epochs, self.options)
-        if self.speaker:
-            weights = b"".join(leaf.tobytes() for leaf in jax.tree.leaves(self.speaker))
-            config["speaker_digest"] = hashlib.sha256(weights).hexdigest()
-        return config
-
-    def _stored_config(self, asked: Config) -> Config:
-        """What the folder holds so far, which must be part of this job."""
-        if not (self.folder / "config.json").exists():
-            return {}
-        stored = RunFolder(self.folder).config
-        require_same_job(self.folder, stored, asked)
-        return stored
-
-    def _write_progress(self, runs: Sequence[Progress]) -> None:
-        results.write_progress(self.folder, self.plans, runs, self.epochs)
-        if self.options.tensorboard:
-            tensorboard.write_curves(self.folder, self.plans, runs)
-
-    def _any_training(self, runs: Sequence[Progress]) -> bool:
-        return any(run.status(self.epochs) == "training" for run in runs)
-
-    def _require_epochs(self, least: int) -> None:
-        require(
-            self.epochs >= least,
-            f"{self.folder} has come so far that epochs must be at least {least}",
-        )
-
-    def _stop_if(self, signal: int) -> None:
-        if signal:
-            raise Interrupted(
-                f"Stopped, with progress saved in {self.folder}. Run the same command to go on.",
-                signal,
-            )
+        _Attempt(self).run()
 
 
 def sole_writer(folder: Path) -> ExitStack:
     """A context in which the leader holds the folder's lock."""
     with ExitStack() as stack:
-        placement.on_leader(stack.enter_context, locked(folder))
+        hosts.on_leader(stack.enter_context, locked(folder))
         return stack.pop_all()
+
+
+class _Attempt:
+    """One start of a job, with the first run's games and the compiled code that it needs."""
+
+    def __init__(self, job: Job) -> None:
+        require_savable(job.folder)
+        self.job, self.settings = job, job.plans[0].settings
+        self.options = job.options.completed(self._earlier_config().get("options", {}))
+        self.programs = Programs(job.game, self.settings)
+        self.data = job.game.generate(job.plans[0].data_seed)
+        require_sound_data(job.game, self.data)
+
+    def check(self) -> int:
+        """As `Job.check`. The result is how many runs to train at once."""
+        job = self.job
+        if not self.programs.is_built_in:
+            require_repeatable(job.game, job.plans[0].data_seed, self.data)
+        for games in self.data.values():
+            batches.require_full_batch(job.game, self.settings, len(games["meanings"]))
+        self._stored_config()
+        where = placement.choose(self.options.placement)
+        arguments = (self.settings, self._shapes, self.data, len(job.plans), where)
+        fitting = memory.runs_that_fit(self.programs, *arguments)
+        return self.options.runs_at_once or fitting
+
+    def run(self) -> None:
+        job = self.job
+        job.display.status("checking the game and the agents")
+        most_runs = self.check()
+        if not self._stored_config():
+            self._rehearse()
+        with sole_writer(job.folder), stop_requests() as stop:
+            # Now under the lock, the folder can no longer change.
+            stored, checkpoints = self._stored_config(), Checkpoints(job.folder)
+            runs = self._stored_runs(stored, checkpoints) if stored else []
+            if stored and self._is_finished(stored, runs):
+                job.display.say(f"{job.folder} is already finished.")
+                return
+            require(
+                runs or not stored,
+                f"{job.folder} has results but no checkpoint to go on from: {ELSEWHERE}",
+            )
+            if runs:
+                job.display.say(f"Going on from the checkpoint in {job.folder}.")
+            runs += [self._fresh_run(index) for index in range(len(runs), len(job.plans))]
+            config = self._keeping_what_it_predates(stored)
+            hosts.on_leader(self._begin, config, stored, runs)
+            del self.data
+            vars(self).pop("_replay", None)
+            supervisor = Supervisor(job, self.options, self.programs, checkpoints, stop, runs)
+            supervisor.train(most_runs)
+            hosts.on_leader(self._finish, config, supervisor, stop)
+            stop.heed(job.folder, int(hosts.agreed(stop.signal)[0]))
+
+    @cached_property
+    def _config(self) -> Config:
+        job = self.job
+        own = {"starts": starts.digests(job.starts), "options": self.options.described()}
+        return describe_job(job.game, self.data, job.plans) | {"epochs": job.epochs} | own
+
+    def _keeping_what_it_predates(self, stored: Config) -> Config:
+        """A game's setting that a folder predates stays out, so that it still reads as before."""
+        game = self._config["game"]
+        known = stored["game"]["settings"] if stored else game["settings"]
+        settings = {name: value for name, value in game["settings"].items() if name in known}
+        return self._config | {"game": game | {"settings": settings}}
+
+    def _earlier_config(self) -> Config:
+        stored = stored_config(self.job.folder)
+        return {} if self.job.options.overwrite else stored
+
+    def _stored_config(self) -> Config:
+        """The configuration of the work that the folder holds, which must be part of this job."""
+        stored = self._earlier_config() if has_trained(self.job.folder) else {}
+        if stored:
+            require_same_job(self.job.folder, stored, self._config)
+            reached = 0
+            with suppress(InputError):  # a damaged table is rebuilt
+                reached = RunFolder(self.job.folder).runs.epoch.max()
+            self._require_epochs(reached)
+        return stored
+
+    def _stored_runs(self, stored: Config, checkpoints: Checkpoints) -> list[RunSoFar]:
+        """The runs of the newest checkpoint, if the code is still what trained them."""
+        changed = (
+            f"the code of the game or the agents has changed since {self.job.folder} was trained: "
+            f"go back to it, {ELSEWHERE}"
+        )
+        tree = checkpoints.load()
+        runs = [
+            RunSoFar(serialising.like(self._shapes, run.state, changed), run.history, run.tracked)
+            for run in (serialising.from_tree(tree) if tree else [])
+        ]
+        self._require_epochs(max((run.earliest_end for run in runs), default=0))
+        require(self.programs.is_built_in or self._has_same_code(stored, runs), changed)
+        return runs
+
+    def _has_same_code(self, stored: Config, runs: list[RunSoFar]) -> bool:
+        folder, versions = RunFolder(self.job.folder), self._config["versions"]
+        with suppress(InputError, FileNotFoundError):
+            same_libraries = all(stored["versions"][n] == versions[n] for n in ("jax", "flax"))
+            return self._replay.agrees_with(folder.path, same_libraries)
+        with suppress(InputError, FileNotFoundError):
+            if stored["finished"] and runs and runs[0].epoch == folder.runs.epoch[0]:
+                agents = agents_of(self.programs, self.job.plans[0], runs[0])
+                return replay.repeats_transcript(folder, agents, self.data["validation"])
+        return True  # the folder has nothing to compare with
+
+    def _is_finished(self, stored: Config, runs: list[RunSoFar]) -> bool:
+        """Whether the folder has all that is asked for, and every file of its results is whole."""
+        job, folder = self.job, RunFolder(self.job.folder)
+        if runs:
+            ended = all(run.status(job.epochs) != "training" for run in runs)
+            trained = ended and len(runs) == len(job.plans)
+        else:
+            trained = all(stored[key] == as_json(self._config[key]) for key in ("epochs", "runs"))
+        return bool(stored["finished"] and trained and folder.is_whole())
+
+    def _require_epochs(self, least: int) -> None:
+        require(
+            self.job.epochs >= least,
+            f"{self.job.folder} has come so far that epochs must be at least {least}",
+        )
+
+    def _rehearse(self) -> None:
+        """Try any code of the user's own."""
+        if not self.programs.is_built_in:
+            self.job.display.say("Compiling a trial of your code.")
+            rehearse(self._replay, self.data)
+        if self.options.track:
+            agents = BatchedAgents(self.programs, self.settings, self._replay.fresh)
+            transcript = agents.transcribe(first_games(agents, self.data["validation"]))
+            for metric in self.options.track:
+                tracking.measure(metric, transcript, self.job.game.meaning_distance)
+        starts.started_from(self._shapes, self.job.starts[0])
+
+    @cached_property
+    def _replay(self) -> Replay:
+        fresh = self._fresh_state(self.job.plans[0]).training.variables
+        return Replay(self.programs, self.settings, self.data["train"], fresh)
+
+    @cached_property
+    def _shapes(self) -> RunState:
+        start = self.programs.compiled(epochs.start, how=jit_for_one_use)
+        return start.eval_shape(self.settings, self.programs.shared, self._sample, np.uint32(0))
+
+    @property
+    def _sample(self) -> Arrays:
+        return {name: rows[: self.settings.batch_size] for name, rows in self.data["train"].items()}
+
+    def _fresh_state(self, plan: Plan) -> RunState:
+        start = self.programs.compiled(epochs.start, how=jit_for_one_use)
+        return jax.device_get(
+            start(plan.settings, self.programs.shared, self._sample, np.uint32(plan.seed))
+        )
+
+    def _fresh_run(self, index: int) -> RunSoFar:
+        state = self._fresh_state(self.job.plans[index])
+        return RunSoFar(starts.started_from(state, self.job.starts[index]))
+
+    def _begin(self, config: Config, stored: Config, runs: list[RunSoFar]) -> None:
+        job = self.job
+        if not stored and (job.folder / "config.json").exists():
+            remove(job.folder, CONTENTS)
+        for index, (plan, run) in enumerate(zip(job.plans, runs, strict=True)):
+            if run.epoch == stored.get("epochs") and run.status(job.epochs) == "training":
+                keep_ending(job.folder, index, plan, run)
+        write_json(job.folder / "config.json", config)
+        if not self.programs.is_built_in:
+            self._replay.write(job.folder)
+
+    def _finish(self, config: Config, supervisor: Supervisor, stop: StopRequest) -> None:
+        job, runs = self.job, supervisor.runs
+        for index, (plan, run) in enumerate(zip(job.plans, runs, strict=True)):
+            if run.state.diverged:
+                _logger.warning(
+                    "Run %d (seed %d) diverged in epoch %d.", index, plan.seed, run.epoch
+                )
+        job.display.status("evaluating")
+        rows = supervisor.write_standing() | results.write_outcome(
+            job.folder, self.programs, job.plans, runs, lambda: stop.heed(job.folder, stop.signal)
+        )
+        write_json(job.folder / "config.json", config | {"finished": True, "rows": rows})

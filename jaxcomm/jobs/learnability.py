@@ -1,37 +1,34 @@
 """`jaxcomm.ease_of_learning`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from flax.traverse_util import flatten_dict
+import numpy as np
 
 from jaxcomm.errors import require
-from jaxcomm.jobs.job import Callback, Job
-from jaxcomm.jobs.options import checked_epochs, seed_range, split_keywords
-from jaxcomm.runs.agents import Agents
-from jaxcomm.runs.run import Run, load
-from jaxcomm.training.progress import Plan
+from jaxcomm.jobs.config import stored_config
+from jaxcomm.jobs.options import first_given
+from jaxcomm.jobs.rehearsal import first_games
+from jaxcomm.jobs.train import train
+from jaxcomm.settings import Settings
+from jaxcomm.trained.agents import Agents
+from jaxcomm.trained.folder import Run
 
 # A frozen speaker's parameters fit only the settings that it was trained with.
 _OF_THE_SPEAKER = (
-    "speaker",
-    "speaker_width",
-    "speaker_layers",
-    "vocabulary",
-    "max_length",
-    "fixed_length",
-    "freeze_speaker",
+    *("speaker", "speaker_width", "speaker_layers", "speaker_embedding_size", "freeze_speaker"),
+    *("vocabulary", "max_length", "fixed_length"),
 )
+_FROZEN = {"weighting": "per_game", "freeze_speaker": True, "freeze_listener": False}
 
 
 def ease_of_learning(
     teacher: Agents,
     *,
     out: str | Path,
-    seeds: int = 5,
-    first_seed: int = 1000,
-    epochs: int | None = None,
-    callback: Callback | None = None,
+    seeds: int | None = None,
+    first_seed: int | None = None,
     **settings: Any,
 ) -> Run:
     """Train fresh listeners on a frozen speaker's greedy messages (Li and Bowling, 2019).
@@ -41,21 +38,35 @@ def ease_of_learning(
     Args:
         teacher: The agents whose speaker is frozen, from `Run.agents`.
         out: The folder for the new runs. It resumes and extends like any other.
-        seeds: How many listeners to train.
-        first_seed: The first listener's seed. The default stays clear of the teacher's own.
-        epochs: The most epochs to train. By default, the game's usual number.
-        callback: Called with an `EpochReport` for each epoch of each listener.
-        **settings: Changes to the teacher's settings, such as another `listener`, and options.
+        seeds: How many listeners to train. By default the folder's own number, or else 5.
+        first_seed: The first listener's seed. The default, 1000, stays clear of the teacher's.
+        **settings: Changes to the teacher's settings, such as another `listener`, and any other
+            keywords of `train`.
     """
-    changes, options = split_keywords(settings)
-    attends = any("qkv" in path for path in flatten_dict(teacher.params["speaker"]))
-    for name in (*_OF_THE_SPEAKER, "heads") if attends else _OF_THE_SPEAKER:
-        require(name not in changes, f"{name} belongs to the frozen speaker, and cannot change")
-    game, taught = teacher.game, teacher.plan
-    chosen = taught.settings.updated({"weighting": "per_game", "freeze_speaker": True, **changes})
-    plans = [
-        Plan(seed, chosen, taught.data_seed) for seed in seed_range("seeds", seeds, first_seed)
-    ]
-    epochs = checked_epochs(epochs, game.default_epochs)
-    Job(game, plans, epochs, Path(out), options, callback, teacher.params["speaker"]).run()
-    return load(out, game=game)
+    for name in _OF_THE_SPEAKER:
+        require(name not in settings, f"{name} belongs to the frozen speaker, and cannot change")
+    usual = teacher.settings.updated(_FROZEN)
+    if "heads" in settings:
+        require(
+            _speaks_alike(teacher, usual.updated({"heads": settings["heads"]})),
+            "heads belongs to the frozen speaker, and cannot change",
+        )
+    is_new = settings.get("overwrite") or not stored_config(Path(out))
+    return train(
+        teacher.game,
+        usual,
+        out=out,
+        seeds=first_given(seeds, 5) if is_new else seeds,
+        first_seed=first_given(first_seed, 1000) if is_new else first_seed,
+        data_seed=teacher.data_seed,
+        start_from={"speaker": teacher},
+        **settings,
+    )
+
+
+def _speaks_alike(teacher: Agents, settings: Settings) -> bool:
+    before = teacher.batched
+    games = first_games(before, teacher.games("train"))
+    said = before.speak(games)
+    after = replace(before, settings=settings)
+    return np.allclose(before.log_prob(games, said), after.log_prob(games, said), equal_nan=True)

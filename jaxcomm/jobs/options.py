@@ -8,56 +8,79 @@ from numbers import Real
 from typing import Any, get_args
 
 from jaxcomm.errors import require, require_choice, require_count
-from jaxcomm.settings import Settings, require_known
+from jaxcomm.jobs.tracking import name_of, tracked_metrics
+from jaxcomm.settings import FIELDS
+from jaxcomm.settings.fields import require_known
 from jaxcomm.training.placement import Kind
 
 MOST_RUNS = 100_000
 MOST_EPOCHS = 10**7
 MOST_SEED = 2**32 - 1
 
+# When these are left out they are the folder's own, or in a new folder the values here.
+_INHERITED: dict[str, Any] = {"snapshot_every": 0, "keep_every": 0, "track": (), "track_every": 10}
+
 
 @dataclass(frozen=True)
 class Options:
     """How the job is carried out. These may change when it is resumed."""
 
+    track: tuple[Any, ...] | None = None
+    """Metrics to measure on the validation games during training: names, or FILE.py:FUNCTION."""
+    track_every: int | None = None
+    """How many epochs pass between two measurements. The default is 10."""
+    snapshot_every: int | None = None
+    """Store the validation messages every so many epochs."""
+    keep_every: int | None = None
+    """Keep the agents of every so many epochs."""
     checkpoint_seconds: float = 60.0
     """The time between checkpoints."""
-    snapshot_every: int = 0
-    """Also store the validation messages every so many epochs (0: never)."""
     tensorboard: bool = False
     """Write TensorBoard logs, with a curve for each seed."""
     placement: Kind = "auto"
-    """A run to a CPU core, or vmapped over all devices. auto takes the faster."""
+    """Give each CPU core one run at a time, or vmap the runs over all devices."""
     runs_at_once: int = 0
-    """The most runs in device memory together; the rest go in waves (0: as many as fit)."""
+    """The most runs in device memory together. With 0, it is as many as fit."""
+    overwrite: bool = False
+    """Replace the runs that the folder holds, and start afresh."""
 
     def __post_init__(self) -> None:
         require(
             isinstance(self.checkpoint_seconds, Real) and self.checkpoint_seconds >= 0,
             f"checkpoint_seconds must be a number of at least 0, not {self.checkpoint_seconds!r}",
         )
-        require_count("snapshot_every", self.snapshot_every, least=0)
-        require_count("runs_at_once", self.runs_at_once, least=0)
+        for name in ("snapshot_every", "keep_every", "runs_at_once"):
+            require_count(name, getattr(self, name) or 0, least=0)
+        require_count("track_every", 1 if self.track_every is None else self.track_every)
         require_choice("placement", self.placement, get_args(Kind))
+        require_choice("overwrite", self.overwrite, (False, True))
         require(
             not self.tensorboard or find_spec("tensorboardX"),
             "tensorboard needs the tensorboardX package: install jaxcomm's tensorboard extra",
         )
+        if self.track is not None:
+            object.__setattr__(self, "track", tracked_metrics(self.track))
+
+    def completed(self, stored: Mapping[str, Any]) -> "Options":
+        """These options, with a folder's `stored` ones in place of any that were left out."""
+        earlier = _INHERITED | dict(stored)
+        left_out = {name: earlier[name] for name in _INHERITED if getattr(self, name) is None}
+        if "track" in left_out:  # a function of the user's own cannot be had from its name
+            own = earlier.get("own_metrics", ())
+            left_out["track"] = [name for name in left_out["track"] if name not in own]
+        return dataclasses.replace(self, **left_out)
+
+    def described(self) -> dict[str, Any]:
+        """The options as config.json records them."""
+        track = self.track or ()
+        own = [name_of(metric) for metric in track if callable(metric)]
+        return vars(self) | {"track": list(map(name_of, track)), "own_metrics": own}
 
 
 def split_keywords(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], Options]:
     """Flat keywords, as changes to the settings and as options."""
     options = {each.name for each in dataclasses.fields(Options)}
-    require_known(
-        keywords,
-        [
-            *options,
-            "seeds",
-            "first_seed",
-            "epochs",
-            *(each.name for each in dataclasses.fields(Settings)),
-        ],
-    )
+    require_known(keywords, [*options, "seeds", "first_seed", "data_seed", "epochs", *FIELDS])
     changes = {name: value for name, value in keywords.items() if name not in options}
     return changes, Options(**{name: keywords[name] for name in options & keywords.keys()})
 
@@ -71,8 +94,20 @@ def seed_range(name: str, count: int, first_seed: int) -> range:
     return range(first_seed, first_seed + count)
 
 
-def checked_epochs(epochs: int | None, default: int) -> int:
-    epochs = default if epochs is None else epochs
+def data_seed_of(seed: int, data_seed: int | None) -> int:
+    """The seed of a run's games, which is its own unless all runs are given one."""
+    if data_seed is None:
+        return seed
+    require_count("data_seed", data_seed, least=0)
+    return int(data_seed)
+
+
+def checked_epochs(epochs: int) -> int:
     require_count("epochs", epochs)
     require(epochs <= MOST_EPOCHS, f"epochs must be at most {MOST_EPOCHS}")
     return int(epochs)
+
+
+def first_given(*values: Any) -> Any:
+    """The first value that is not None: say the user's, the folder's, or the default."""
+    return next((value for value in values if value is not None), None)

@@ -1,54 +1,63 @@
-"""A whole job in miniature, which finds a game's faults before they can cost any training."""
+"""A whole job in miniature, which finds faults in a user's code before they can cost training."""
 
-from typing import Any, get_args
+from typing import get_args
 
 import jax
 import numpy as np
 
-from jaxcomm import metrics
 from jaxcomm.errors import require, require_choice
-from jaxcomm.games.protocol import Batch, Game
-from jaxcomm.games.sampling import Games
+from jaxcomm.games.protocol import Game
+from jaxcomm.games.sampling import Arrays
+from jaxcomm.jobs import results
+from jaxcomm.jobs.replay import Replay
 from jaxcomm.metrics.distances import DistanceName
-from jaxcomm.settings import Settings
-from jaxcomm.training import objective, progress
-from jaxcomm.training.compiled import compiled, jit_for_one_use
-from jaxcomm.training.evaluation import Player
-from jaxcomm.training.pair import Params
-from jaxcomm.training.transcripts import stack_runs, transcribe_run
-
-_GAMES_PLAYED = 16
+from jaxcomm.training import batches
+from jaxcomm.training.batched import BatchedAgents
 
 
-def rehearse(game: Game, plan: progress.Plan, data: dict[str, Games]) -> Player:
-    """Take fresh agents through a job's first gradient and its final evaluation, on a few games.
-
-    Every job does this for a user's game, so that no fault waits until the training is over.
-    """
-    require_choice("meaning_distance", game.meaning_distance, get_args(DistanceName))
-    few = {split: first_games(games) for split, games in data.items()}
-    run = progress.fresh(game, plan, few["train"])
-    gradient = compiled(_listeners_gradient, game, jit_for_one_use)
+def require_repeatable(game: Game, seed: int, data: dict[str, Arrays]) -> None:
+    """Games are generated again for evaluation, and the runs of a job share one program."""
     require(
-        any(map(np.any, jax.tree.leaves(gradient(plan.settings, run.state.params, few["train"])))),
+        jax.tree.all(jax.tree.map(np.array_equal, data, game.generate(seed))),
+        "generate gives other games for the same seed: draw from np.random.default_rng(seed)",
+    )
+    require(
+        jax.tree.map(np.shape, data) == jax.tree.map(np.shape, game.generate(seed + 1)),
+        "generate gives other shapes for another seed: make each split's size fixed",
+    )
+
+
+def rehearse(replay: Replay, data: dict[str, Arrays]) -> None:
+    """Take fresh agents through a job's first gradient and its final evaluation, on a few games."""
+    game, settings = replay.programs.game, replay.settings
+    require_choice("meaning_distance", game.meaning_distance, get_args(DistanceName))
+    agents = BatchedAgents(replay.programs, settings, replay.fresh)
+    few = {split: first_games(agents, games) for split, games in data.items()}
+    played = agents.play(few["train"])
+    require(np.isfinite(played["loss"]).all(), "score gives a loss that is NaN or infinite")
+    require(
+        np.any(replay.observed["gradient"]["listener"]) or settings.freeze_listener,
         "the loss has no gradient: make it differentiable in the listener's output, or else give "
         "the score a log_prob and use estimator reinforce",
     )
-    splits = transcribe_run(game, plan, run, few).items()
-    metrics.summarise(
-        {name: stack_runs([arrays]) for name, arrays in splits},
-        eos=0,
-        distance=game.meaning_distance,
-    )
-    return Player(game, plan.settings, run.state.params)
+    if not game.candidates_from_batch:
+        _require_independent_games(agents, few["train"], played)
+    results.summarise(game, results.transcribe(agents, few, 0))
 
 
-def _listeners_gradient(game: Game, settings: Settings, params: Params, games: Batch) -> Any:
-    def loss(listener: Any) -> jax.Array:
-        return objective.trial_loss(game, settings, params | {"listener": listener}, games)
-
-    return jax.grad(loss)(params["listener"])
+def first_games(agents: BatchedAgents, games: Arrays) -> Arrays:
+    count = batches.trial_size(agents.programs.game, agents.settings)
+    return {name: array[:count] for name, array in games.items()}
 
 
-def first_games(games: Games) -> Games:
-    return {name: array[:_GAMES_PLAYED] for name, array in games.items()}
+def _require_independent_games(agents: BatchedAgents, games: Arrays, played: Arrays) -> None:
+    """Each half of the games must fare the same when the other half is replaced."""
+    rows = np.arange(len(games["meanings"]))
+    for kept in np.array_split(rows, min(2, len(rows))):
+        chosen = np.where(np.isin(rows, kept), rows, kept[0])
+        again = agents.play({name: array[chosen] for name, array in games.items()})
+        require(
+            np.allclose(again["loss"][kept], played["loss"][kept], rtol=1e-3, atol=1e-4),
+            "a game's score changed when the other games in its batch did. If that is intended, "
+            "set candidates_from_batch = True in the game's class",
+        )

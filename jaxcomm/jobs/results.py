@@ -9,71 +9,99 @@ import pandas as pd
 
 from jaxcomm import metrics
 from jaxcomm.games.protocol import Game
-from jaxcomm.store.folder import snapshot_file
+from jaxcomm.games.sampling import Arrays
+from jaxcomm.store.folder import TRACKED_COLUMNS
+from jaxcomm.store.transcript import stack_runs
 from jaxcomm.store.writing import write_arrays, write_table
-from jaxcomm.training.evaluation import Player
+from jaxcomm.trained.loading import agents_of
+from jaxcomm.training.batched import BatchedAgents, with_more
+from jaxcomm.training.hosts import cores
 from jaxcomm.training.objective import MEASURES
-from jaxcomm.training.placement import cores
-from jaxcomm.training.progress import Plan, Progress
-from jaxcomm.training.transcripts import Arrays, stack_runs, transcribe, transcribe_run
+from jaxcomm.training.programs import Programs
+from jaxcomm.training.runs import Plan, RunSoFar
+
+RowCounts = dict[str, int]
+"""How many rows each table was written with, by which a reader knows that it is whole."""
 
 
-def write_progress(
-    folder: Path, plans: Sequence[Plan], runs: Sequence[Progress], epochs: int
-) -> None:
-    """Write history.csv and runs.csv."""
-    histories = []
-    for index, (plan, run) in enumerate(zip(plans, runs, strict=True)):
-        measured = ~np.isnan(run.history).all(axis=2)
-        measured[:, 0] = True  # even in the epoch in which a run diverges
-        epoch, split = np.nonzero(measured)
-        names = np.array(["train", "validation"])[split]
-        labels = {"run": index, "seed": plan.seed, "epoch": epoch + 1, "split": names}
-        histories.append(
-            pd.DataFrame(labels | dict(zip(MEASURES, run.history[measured].T, strict=True)))
-        )
-    write_table(folder / "history.csv", pd.concat(histories))
+def write_standing(
+    folder: Path, plans: Sequence[Plan], runs: Sequence[RunSoFar], epochs: int
+) -> RowCounts:
+    """Write history.csv, runs.csv, and tracked.csv if anything was tracked or logged."""
+    started = [(index, plans[index], run) for index, run in enumerate(runs) if run.epoch]
+    tracked = [(i, plan.seed, *row) for i, plan, run in started for row in _tracked_rows(run)]
     standing = {
         "run": range(len(runs)),
         "seed": [plan.seed for plan in plans],
-        "epoch": [len(run.history) for run in runs],
-        "best_epoch": [run.kept_epoch for run in runs],
+        "epoch": [run.epoch for run in runs],
+        "best_epoch": [run.kept_epoch(p.settings) for p, run in zip(plans, runs, strict=True)],
         "status": [run.status(epochs) for run in runs],
     }
-    write_table(folder / "runs.csv", pd.DataFrame(standing))
-
-
-def write_snapshot(folder: Path, game: Game, index: int, plan: Plan, run: Progress) -> None:
-    """Write one run's validation transcript as it is now."""
-    player = Player(game, plan.settings, run.state.params)
-    arrays = transcribe(player, game.generate(plan.data_seed)["validation"])
-    write_arrays(snapshot_file(folder, len(run.history), index), arrays)
+    tables = {
+        "history.csv": pd.concat([_history(*each) for each in started]),
+        **({"tracked.csv": pd.DataFrame(tracked, columns=TRACKED_COLUMNS)} if tracked else {}),
+        "runs.csv": pd.DataFrame(standing),
+    }
+    for name, table in tables.items():
+        write_table(folder / name, table)
+    return {name: len(table) for name, table in tables.items()}
 
 
 def write_outcome(
     folder: Path,
-    game: Game,
+    programs: Programs,
     plans: Sequence[Plan],
-    runs: Sequence[Progress],
+    runs: Sequence[RunSoFar],
     check_stop: Callable[[], None],
-) -> None:
+) -> RowCounts:
     """Write every split's messages, and summary.csv. A diverged run's values are all NaN."""
 
     def evaluate(index: int) -> tuple[dict[str, Arrays], pd.DataFrame]:
         check_stop()
-        plan, run = plans[index], runs[index]
-        splits = transcribe_run(game, plan, run, game.generate(plan.data_seed))
-        summary = metrics.summarise(
-            {name: stack_runs([arrays]) for name, arrays in splits.items()},
-            eos=0,
-            distance=game.meaning_distance,
-        ).assign(run=index, seed=plan.seed)
+        plan, run, game = plans[index], runs[index], programs.game
+        agents = agents_of(programs, plan, run).batched
+        splits = transcribe(agents, game.generate(plan.data_seed), plan.data_seed)
+        summary = summarise(game, splits).assign(run=index, seed=plan.seed)
         return splits, summary.assign(value=np.nan) if run.state.diverged else summary
 
     with ThreadPoolExecutor(cores()) as pool:
-        transcripts, summaries = zip(*pool.map(evaluate, range(len(runs))), strict=True)
+        # A user's code may rely on global state, such as NumPy's seed, and so gets no threads.
+        evaluated = (pool.map if programs.is_built_in else map)(evaluate, range(len(runs)))
+        transcripts, summaries = zip(*evaluated, strict=True)
     for split in transcripts[0]:
         arrays = stack_runs([each[split] for each in transcripts])
         write_arrays(folder / "messages" / f"{split}.npz", arrays)
-    columns = ["run", "seed", "split", "metric", "value"]
-    write_table(folder / "summary.csv", pd.concat(summaries)[columns])
+    summary = pd.concat(summaries)[["run", "seed", "split", "metric", "value"]]
+    write_table(folder / "summary.csv", summary)
+    return {"summary.csv": len(summary)}
+
+
+def transcribe(agents: BatchedAgents, data: dict[str, Arrays], seed: int) -> dict[str, Arrays]:
+    """Each split's transcript, with whatever the game's probe adds."""
+    splits = {split: agents.transcribe(games) for split, games in data.items()}
+    probed = agents.programs.game.probe(agents, data, splits, seed)
+    return {split: with_more(own, probed.get(split, {}), "probe") for split, own in splits.items()}
+
+
+def summarise(game: Game, splits: dict[str, Arrays]) -> pd.DataFrame:
+    """The metrics of one run's transcripts."""
+    stacked = {split: stack_runs([arrays]) for split, arrays in splits.items()}
+    return metrics.summarise(stacked, eos=0, distance=game.meaning_distance)
+
+
+def _history(index: int, plan: Plan, run: RunSoFar) -> pd.DataFrame:
+    splits = np.array(["train", "validation"])
+    epoch, split = np.nonzero(np.column_stack([np.ones(run.epoch, bool), run.validated]))
+    labels = {"run": index, "seed": plan.seed, "epoch": epoch + 1, "split": splits[split]}
+    values = {name: np.stack([run.history[each][name] for each in splits]) for name in MEASURES}
+    return pd.DataFrame(labels | {name: both[split, epoch] for name, both in values.items()})
+
+
+def _tracked_rows(run: RunSoFar) -> list[tuple[int, str, float]]:
+    logged = [
+        (epoch, name, value)
+        for name, values in run.history["train"].items()
+        if name not in MEASURES
+        for epoch, value in enumerate(values.tolist(), start=1)
+    ]
+    return sorted([*run.tracked, *logged], key=lambda row: row[:2])

@@ -1,21 +1,25 @@
 """`jaxcomm.search`: many settings of one game, as one job for each shape."""
 
 import dataclasses
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TextIO
 
 import jax
 import pandas as pd
 
 from jaxcomm.errors import require, require_count
-from jaxcomm.games import registry
+from jaxcomm.games.description import as_stored, describe
 from jaxcomm.games.protocol import Game
-from jaxcomm.jobs.job import Callback, Job, sole_writer
-from jaxcomm.jobs.options import MOST_RUNS, checked_epochs, seed_range, split_keywords
-from jaxcomm.jobs.space import Point, grid_points, random_point, read_space
-from jaxcomm.settings import Settings
+from jaxcomm.jobs.config import has_trained, stored_config
+from jaxcomm.jobs.display import displayed
+from jaxcomm.jobs.job import CONTENTS, Job, sole_writer
+from jaxcomm.jobs.options import MOST_RUNS, checked_epochs, first_given, seed_range, split_keywords
+from jaxcomm.jobs.reports import Callback, EpochReport
+from jaxcomm.jobs.space import Point, Space, grid_points, random_point, read_space
+from jaxcomm.jobs.starts import starting_variables
+from jaxcomm.jobs.trials import Choices, Trial, settings_table
+from jaxcomm.settings import FIELDS
 from jaxcomm.store.folder import (
     FORMAT_VERSION,
     RunFolder,
@@ -23,19 +27,12 @@ from jaxcomm.store.folder import (
     read_json,
     require_unchanged,
 )
-from jaxcomm.store.writing import require_ours, write_json, write_table
-from jaxcomm.training import compiled, placement
-from jaxcomm.training.loop import EpochReport
-from jaxcomm.training.progress import Plan
+from jaxcomm.store.ownership import remove, require_ours
+from jaxcomm.store.writing import write_json, write_table
+from jaxcomm.training import hosts, programs
+from jaxcomm.training.components import require_sound_components
 
-_logger = logging.getLogger(__name__)
-
-
-class _Trial(NamedTuple):
-    run: int
-    point: Point
-    game: Game
-    plan: Plan
+_OF_THE_SEARCH = ("space", "fixed", "grid", "runs_per_shape", "first_seed", "data_seed")
 
 
 def search(
@@ -47,14 +44,18 @@ def search(
     grid: bool = False,
     seeds: int | None = None,
     runs_per_shape: int = 4,
-    first_seed: int = 0,
+    first_seed: int | None = None,
+    data_seed: int | None = None,
     epochs: int | None = None,
+    start_from: Any = None,
     callback: Callback | None = None,
+    progress: bool | TextIO = True,
     **settings: Any,
 ) -> pd.DataFrame:
     """Train many settings, and return the table of them and their results that `out` keeps.
 
     The same call resumes an unfinished search, and more `runs`, `seeds` or `epochs` extend it.
+    If one of those is left out, it is the folder's own.
 
     Args:
         game: The game to play.
@@ -64,96 +65,136 @@ def search(
         grid: Try every combination instead of random ones.
         seeds: How many seeds each point of a grid gets. By default, one.
         runs_per_shape: How many random runs in a row share the settings that need a compile.
-        first_seed: The first run's seed, which also seeds the draws.
+        first_seed: The first run's seed, which also seeds the draws. By default, 0.
+        data_seed: As for `train`.
         epochs: The most epochs to train. By default, the game's usual number.
+        start_from: As for `train`.
         callback: Called with an `EpochReport` for each epoch of each run.
+        progress: As for `train`.
         **settings: As for `train`. A setting given here is fixed, and not searched.
     """
-    folder, description = Path(out), registry.describe(game)
+    folder, known = Path(out), [*describe(game)["settings"], *FIELDS]
     changes, options = split_keywords(settings)
-    epochs = checked_epochs(epochs, game.default_epochs)
-    if space is None:
-        space = {name: each for name, each in game.search_space.items() if name not in changes}
-    known = [*description["settings"], *(each.name for each in dataclasses.fields(Settings))]
-    space = read_space(space, known)
+    stored = _stored_search(folder)
+    stored = {} if options.overwrite else stored
+    earlier = stored.get("search", {})
+    resumes = bool(stored) and any(map(has_trained, folder.glob("shape-*")))
+    if resumes:
+        game = as_stored(
+            game, folder, {n: v for n, v in earlier.items() if n not in _OF_THE_SEARCH}
+        )
+    if space is None:  # a game's space may have grown since the folder was started
+        kept = earlier["space"] if resumes else game.search_space
+        space = {n: v for n, v in game.search_space.items() if n in kept and n not in changes}
+    choices = Choices(read_space(space, known), changes)
     for name in changes:
-        require(name not in space, f"{name} is both fixed and in the search space")
+        require(name not in choices.space, f"{name} is both fixed and in the search space")
+    first_seed = first_given(first_seed, earlier.get("first_seed"), 0)
+    epochs = checked_epochs(first_given(epochs, stored.get("epochs"), game.default_epochs))
     if grid:
         require(runs is None, "a grid has a run for each combination: give seeds, not runs")
-        points = grid_points(space)
-        repeats = seed_range("seeds", 1 if seeds is None else seeds, first_seed)
-        require(len(points) * len(repeats) <= MOST_RUNS, f"a search has at most {MOST_RUNS} runs")
-        drawn = [(seed, point) for seed in repeats for point in points]
+        drawn = _grid(choices.space, seeds, first_seed, stored.get("runs", 0))
     else:
+        runs = first_given(runs, stored.get("runs"))
         require(
             runs is not None and seeds is None, "give runs for a random search, or grid and seeds"
         )
         require_count("runs_per_shape", runs_per_shape)
-        numbered = enumerate(seed_range("runs", runs or 0, first_seed))
-        drawn = [(seed, random_point(space, first_seed, i, runs_per_shape)) for i, seed in numbered]
-    trials = [_trial(run, game, changes, *each) for run, each in enumerate(drawn)]
-    shapes: dict[Any, list[_Trial]] = {}
-    for trial in trials:
-        shapes.setdefault((trial.game, jax.tree.structure(trial.plan.settings)), []).append(trial)
-    identity = game_settings(description) | {
-        "space": space,
-        "fixed": changes,
-        "grid": grid,
-        "runs_per_shape": runs_per_shape,
-        "first_seed": first_seed,
-    }
-    jobs, later_runs = [], len(trials)
-    for number, members in enumerate(shapes.values()):
-        later_runs -= len(members)
-        plans, place = [trial.plan for trial in members], folder / f"shape-{number:03d}"
-        report = callback and _renumbered(callback, members, later_runs * epochs)
-        jobs.append(Job(members[0].game, plans, epochs, place, options, report))
-    require_ours(folder, "search.json")
-    _require_same_search(folder, identity, len(trials))
-    for job in jobs:
-        job.check()  # a late shape's fault should not wait for hours
-    record = {"jaxcomm_format": FORMAT_VERSION, "search": identity, "runs": len(trials)}
-    tables = []
-    with sole_writer(folder):
-        placement.on_leader(write_json, folder / "search.json", record)
-        for number, (job, members) in enumerate(zip(jobs, shapes.values(), strict=True), start=1):
-            _logger.info("Shape %d of %d: %d runs.", number, len(jobs), len(members))
-            job.run()
-            compiled.forget()
-            tables.append(_table(RunFolder(job.folder), members))
-            results = pd.concat(tables).sort_values("run", ignore_index=True)
-            placement.on_leader(_store, folder / "results.csv", results, number == len(jobs))
-    return results
-
-
-def _trial(run: int, game: Any, changes: Mapping[str, Any], seed: int, point: Point) -> _Trial:
-    of_game = {each.name for each in dataclasses.fields(game)} & point.keys()
-    if of_game:
-        game = dataclasses.replace(
-            game, **{name: registry.hashable(point[name]) for name in of_game}
-        )
-    registry.require_game(game)
-    own = {name: value for name, value in point.items() if name not in of_game}
-    return _Trial(run, point, game, Plan(seed, game.defaults.updated({**changes, **own}), seed))
-
-
-def _require_same_search(folder: Path, identity: Mapping[str, Any], runs: int) -> None:
-    if (folder / "search.json").exists():
-        stored = read_json(folder / "search.json")
-        require_unchanged(folder, stored["search"], identity)
+        numbered = enumerate(seed_range("runs", runs, first_seed))
+        drawn = [
+            (s, random_point(choices.space, first_seed, i, runs_per_shape)) for i, s in numbered
+        ]
+    trials = [
+        choices.trial(i, game, seed, data_seed, point) for i, (seed, point) in enumerate(drawn)
+    ]
+    own = (choices.space, choices.fixed, grid, runs_per_shape, first_seed, data_seed)
+    identity = dict(zip(_OF_THE_SEARCH, own, strict=True))
+    if resumes:
+        require_unchanged(folder, {name: earlier.get(name) for name in identity}, identity)
         require(
-            runs >= stored["runs"],
-            f"{folder} has {stored['runs']} runs, and cannot shrink to {runs}",
+            len(trials) >= stored["runs"],
+            f"{folder} has {stored['runs']} runs, and cannot shrink to {len(trials)}",
         )
+    record = {
+        "jaxcomm_format": FORMAT_VERSION,
+        "search": earlier if resumes else game_settings(describe(game)) | identity,
+        "runs": len(trials),
+        "epochs": epochs,
+    }
+    shapes, starts = _by_shape(trials), starting_variables(start_from, len(trials))
+    with displayed(progress) as display:
+        on_epoch, later_runs, jobs = display.and_then(callback), len(trials), []
+        for number, members in enumerate(shapes):
+            later_runs -= len(members)
+            plans, own_starts = [t.plan for t in members], [starts[t.run] for t in members]
+            place, report = (
+                folder / f"shape-{number:03d}",
+                _renumbered(on_epoch, members, later_runs * epochs),
+            )
+            jobs.append(
+                Job(members[0].game, plans, own_starts, epochs, place, options, display, report)
+            )
+        for job in jobs:
+            job.check()  # a late shape's fault should not wait for hours
+        with sole_writer(folder):
+            hosts.on_leader(_begin, folder, record, resumes)
+            return _run_all(folder, jobs, shapes, settings_table(trials))
+
+
+def _stored_search(folder: Path) -> dict[str, Any]:
+    require_ours(folder, "search.json")
+    if not (folder / "search.json").exists():
+        return {}
+    # Format 1 kept the epochs in the shapes alone.
+    first_shape = stored_config(folder / "shape-000")
+    return {"epochs": first_shape.get("epochs")} | read_json(folder / "search.json")
+
+
+def _grid(
+    space: Space, seeds: int | None, first_seed: int, stored_runs: int
+) -> list[tuple[int, Point]]:
+    points = grid_points(space)
+    repeats = seed_range("seeds", first_given(seeds, stored_runs // len(points) or 1), first_seed)
+    require(len(points) * len(repeats) <= MOST_RUNS, f"a search has at most {MOST_RUNS} runs")
+    return [(seed, point) for seed in repeats for point in points]
+
+
+def _by_shape(trials: Sequence[Trial]) -> list[list[Trial]]:
+    """The trials in groups that can share a compiled program."""
+    shapes: dict[Any, list[Trial]] = {}
+    for trial in trials:
+        require_sound_components(trial.plan.settings)
+        shapes.setdefault((trial.game, jax.tree.structure(trial.plan.settings)), []).append(trial)
+    return list(shapes.values())
+
+
+def _begin(folder: Path, record: Mapping[str, Any], resumes: bool) -> None:
+    if not resumes:
+        remove(folder, ["results.csv", *(f"shape-*/{name}" for name in (*CONTENTS, "config.json"))])
+    write_json(folder / "search.json", record)
+
+
+def _run_all(
+    folder: Path, jobs: Sequence[Job], shapes: Sequence[Sequence[Trial]], settings: pd.DataFrame
+) -> pd.DataFrame:
+    tables = []
+    for number, (job, members) in enumerate(zip(jobs, shapes, strict=True), start=1):
+        job.display.say(f"Shape {number} of {len(jobs)}: {len(members)} runs.")
+        job.run()
+        programs.forget()
+        tables.append(_table(RunFolder(job.folder), members, settings))
+        results = pd.concat(tables).sort_values("run", ignore_index=True)
+        hosts.on_leader(_store, folder / "results.csv", results, number == len(jobs))
+    return results
 
 
 def _store(file: Path, results: pd.DataFrame, complete: bool) -> None:
     # A resumed search passes its finished shapes again, and must not shorten the table meanwhile.
-    if complete or not file.exists() or len(results) > len(pd.read_csv(file)):
+    if complete or not file.exists() or len(results) >= file.read_bytes().count(b"\n"):
         write_table(file, results)
 
 
-def _renumbered(callback: Callback, members: Sequence[_Trial], later_epochs: int) -> Callback:
+def _renumbered(callback: Callback, members: Sequence[Trial], later_epochs: int) -> Callback:
     """The callback, given reports that count over the whole search."""
 
     def report(local: EpochReport) -> object:
@@ -163,14 +204,12 @@ def _renumbered(callback: Callback, members: Sequence[_Trial], later_epochs: int
     return report
 
 
-def _table(folder: RunFolder, members: Sequence[_Trial]) -> pd.DataFrame:
+def _table(folder: RunFolder, members: Sequence[Trial], settings: pd.DataFrame) -> pd.DataFrame:
     """A row for each run: where it is, its settings, how it ended, and its results."""
-    summary, standing = folder.summary, folder.runs
+    summary, standing, numbers = folder.summary, folder.runs, [trial.run for trial in members]
     summary["column"] = summary.split + "_" + summary.metric
     results = summary.pivot(index="run", columns="column", values="value")[summary.column.unique()]
-    place = {"run": [t.run for t in members], "folder": folder.path.name, "index": standing.run}
+    place = pd.DataFrame({"run": numbers, "folder": folder.path.name, "index": standing.run})
     kept = results.validation_length.between(*members[0].game.kept_lengths).rename("kept")
-    points = pd.DataFrame([trial.point for trial in members])
-    return pd.concat(
-        [pd.DataFrame(place), points, standing.drop(columns="run"), kept, results], axis=1
-    )
+    own = settings.loc[numbers].reset_index(drop=True)
+    return pd.concat([place, own, standing.drop(columns="run"), kept, results], axis=1)

@@ -12,7 +12,8 @@ import numpy as np
 from jaxcomm.errors import InputError, require
 from jaxcomm.jobs.options import MOST_RUNS
 from jaxcomm.limits import require_readable_text
-from jaxcomm.settings import TRACED, require_known
+from jaxcomm.settings import TRACED
+from jaxcomm.settings.fields import require_known
 
 Space = dict[str, Any]
 """For each setting a list of choices or, if it is traced, a range: `{low, high, log}`."""
@@ -64,7 +65,8 @@ def _draw(dimension: Any, rng: np.random.Generator) -> Any:
 
 def _dimension(name: str, given: Any) -> Any:
     if not isinstance(given, Mapping):
-        choices = list(given) if isinstance(given, list | tuple | range | np.ndarray) else [given]
+        # An Optax optimiser is a named tuple, and yet a single choice.
+        choices = list(given) if type(given) in (list, tuple, range, np.ndarray) else [given]
         require(choices, f"{name} has no values")
         return [each.item() if isinstance(each, np.generic) else each for each in choices]
     require(name in TRACED, f"{name} needs a list of values: only {', '.join(TRACED)} take a range")

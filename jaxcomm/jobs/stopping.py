@@ -1,4 +1,4 @@
-"""Turning Ctrl-C and a cluster's SIGTERM into a request that a job can honour."""
+"""Turning Ctrl-C, SIGTERM and SIGHUP into a request that a job can honour."""
 
 import math
 import signal
@@ -7,6 +7,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+
+from jaxcomm.errors import Interrupted
 
 
 @dataclass
@@ -14,10 +17,18 @@ class StopRequest:
     signal: int = 0
     """The signal that has arrived, if any."""
 
+    @staticmethod
+    def heed(folder: Path, number: int) -> None:
+        """Stop, if the signal's number is not 0. The caller has saved."""
+        if number:
+            raise Interrupted(
+                f"Stopped, with progress saved in {folder}. Run the same command to go on.", number
+            )
+
 
 @contextmanager
 def stop_requests() -> Iterator[StopRequest]:
-    """Note SIGINT and SIGTERM instead of dying. A second Ctrl-C is not held back."""
+    """Note a signal to stop instead of dying. A second Ctrl-C is not held back."""
     request, first_noted = StopRequest(), math.inf
 
     def note(number: int, _: object) -> None:
@@ -29,8 +40,11 @@ def stop_requests() -> Iterator[StopRequest]:
 
     # Python delivers signals to the main thread alone.
     in_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
-    previous = {number: signal.signal(number, note) for number in numbers}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    # Windows has no SIGHUP, and under nohup it is to be ignored.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    previous = {number: signal.signal(number, note) for number in numbers if in_main_thread}
     try:
         yield request
     finally:

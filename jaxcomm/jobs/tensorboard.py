@@ -5,11 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxcomm.training.objective import MEASURES
-from jaxcomm.training.progress import Plan, Progress
+from jaxcomm.training.runs import Plan, RunSoFar
 
 
-def write_curves(folder: Path, plans: Sequence[Plan], runs: Sequence[Progress]) -> None:
+def write_curves(folder: Path, plans: Sequence[Plan], runs: Sequence[RunSoFar]) -> None:
     """Replace each run's log by its history, so that a resume repeats and skips nothing."""
     from tensorboardX import SummaryWriter
 
@@ -18,6 +17,9 @@ def write_curves(folder: Path, plans: Sequence[Plan], runs: Sequence[Progress]) 
         for outdated in logs.glob("events.*"):
             outdated.unlink()
         with SummaryWriter(str(logs)) as writer:
-            for epoch, split, measure in np.argwhere(~np.isnan(run.history)):
-                tag = f"{('train', 'validation')[split]}/{MEASURES[measure]}"
-                writer.add_scalar(tag, run.history[epoch, split, measure], epoch + 1)
+            for split, by_name in run.history.items():
+                for name, values in by_name.items():
+                    for row in np.flatnonzero(~np.isnan(values)):
+                        writer.add_scalar(f"{split}/{name}", values[row], row + 1)
+            for epoch, name, value in run.tracked:
+                writer.add_scalar(f"tracked/{name}", value, epoch)

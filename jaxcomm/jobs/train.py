@@ -2,48 +2,80 @@
 
 import logging
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
-from jaxcomm.games import registry
+from jaxcomm.games.description import as_stored, require_game
 from jaxcomm.games.protocol import Game
-from jaxcomm.jobs.job import Callback, Job
-from jaxcomm.jobs.options import checked_epochs, seed_range, split_keywords
-from jaxcomm.runs.run import Run, load
-from jaxcomm.settings import without_effect
-from jaxcomm.training.progress import Plan
+from jaxcomm.jobs.config import has_trained, stored_config
+from jaxcomm.jobs.display import displayed
+from jaxcomm.jobs.job import Job
+from jaxcomm.jobs.options import (
+    checked_epochs,
+    data_seed_of,
+    first_given,
+    seed_range,
+    split_keywords,
+)
+from jaxcomm.jobs.reports import Callback
+from jaxcomm.jobs.starts import starting_variables
+from jaxcomm.settings import Settings, without_effect
+from jaxcomm.store.folder import game_settings
+from jaxcomm.trained.folder import Run
+from jaxcomm.training.runs import Plan
 
 
 def train(
     game: Game,
+    defaults: Settings | None = None,
     *,
     out: str | Path,
-    seeds: int = 1,
-    first_seed: int = 0,
+    seeds: int | None = None,
+    first_seed: int | None = None,
+    data_seed: int | None = None,
     epochs: int | None = None,
+    start_from: Any = None,
     callback: Callback | None = None,
+    progress: bool | TextIO = True,
     **settings: Any,
 ) -> Run:
     """Train a speaker and a listener for each seed, and store the results in the folder `out`.
 
-    Call it again to resume, or with more `epochs` or `seeds` to extend the folder; the game and
-    the settings must stay as they were. On Ctrl-C or SIGTERM it saves, and raises `Interrupted`.
+    Call it again to resume, or with more `epochs` or `seeds` to extend the folder. The game, the
+    settings and your own code must stay as they were, unless you pass `overwrite=True`. On Ctrl-C,
+    SIGTERM or SIGHUP the job saves, and raises `Interrupted`.
 
     Args:
         game: The game to play.
+        defaults: Settings to take in place of the game's own defaults.
         out: A new or empty folder, or one that this job has written before.
-        seeds: How many runs there are.
-        first_seed: The seed of the first run. The others count up from it.
-        epochs: The most epochs to train. By default, the game's usual number.
+        seeds: How many runs there are. By default the folder's own number, or else 1.
+        first_seed: The first run's seed. The others count up from it. By default the folder's
+            own, or else 0.
+        data_seed: Give every run the games of this seed. By default each has its own seed's.
+        epochs: The most epochs to train. By default the folder's own number, or else the game's.
+        start_from: Trained agents to begin with: `run.agents(i)` for every run, or a run folder
+            with a run for each. `{"speaker": ...}` takes one agent alone.
         callback: Called with an `EpochReport` for each epoch of each run.
-        **settings: Fields of `Settings` that differ from `game.defaults`, and of `Options`.
+        progress: Whether to show progress on standard error, or a stream to show it on.
+        **settings: Fields of `Settings` that differ from the defaults, and options such as
+            `track`, `keep_every` and `overwrite`.
     """
-    registry.require_game(game)
-    changes, options = split_keywords(settings)
-    chosen = game.defaults.updated(changes)
+    require_game(game)
+    folder, (changes, options) = Path(out), split_keywords(settings)
+    stored = stored_config(folder)
+    stored = {} if options.overwrite else stored
+    if stored and has_trained(folder):
+        game = as_stored(game, folder, game_settings(stored["game"]))
+    chosen = (defaults or game.defaults).updated(changes)
     for line in without_effect(chosen, changes):
         logging.getLogger(__name__).warning(line)
-    plans = [Plan(seed, chosen, seed) for seed in seed_range("seeds", seeds, first_seed)]
-    Job(
-        game, plans, checked_epochs(epochs, game.default_epochs), Path(out), options, callback
-    ).run()
-    return load(out, game=game)
+    runs = stored.get("runs", [{"seed": 0}])
+    numbers = seed_range(
+        "seeds", first_given(seeds, len(runs)), first_given(first_seed, runs[0]["seed"])
+    )
+    plans = [Plan(seed, chosen, data_seed_of(seed, data_seed)) for seed in numbers]
+    epochs = checked_epochs(first_given(epochs, stored.get("epochs"), game.default_epochs))
+    starts = starting_variables(start_from, len(plans))
+    with displayed(progress) as display:
+        Job(game, plans, starts, epochs, folder, options, display, display.and_then(callback)).run()
+    return Run(folder.absolute(), game, given_components=chosen.own_components)

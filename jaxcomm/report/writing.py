@@ -10,7 +10,8 @@ from jaxcomm.report.reading import Folder, read_sources
 from jaxcomm.report.sections import build_sections
 from jaxcomm.report.sources import Source, notices
 from jaxcomm.store.folder import FORMAT_VERSION, read_json
-from jaxcomm.store.writing import locked, require_ours, write_json
+from jaxcomm.store.ownership import locked, require_ours
+from jaxcomm.store.writing import write_json
 
 PAGE = "index.html"
 MANIFEST = "jaxcomm-report.json"

@@ -1,9 +1,7 @@
 """Numbered Orbax checkpoints of nested dictionaries of NumPy arrays."""
 
-import errno
 import logging
-import os
-import shutil
+import tempfile
 import zlib
 from pathlib import Path
 from typing import Any
@@ -12,53 +10,72 @@ import jax
 import numpy as np
 
 from jaxcomm.errors import require
+from jaxcomm.store.migrations import upgraded_checkpoint
 
 _logger = logging.getLogger(__name__)
 
 Tree = dict[str, Any]
 
+_DIGITS = 6
+
 
 class Checkpoints:
-    """Keeps the newest checkpoint and the sound one before it."""
+    """Keeps the two newest checkpoints. A damaged one is set aside, and never deleted."""
 
     def __init__(self, run_folder: Path) -> None:
         self._folder = run_folder.absolute() / "checkpoints"
-        self._sound: Path | None = None
-        self._newest = max((int(path.name) for path in self._saved()), default=0)
+        self._damaged: list[Path] = []
+
+    @property
+    def saved(self) -> list[Path]:
+        """The checkpoints, oldest first."""
+        numbered = (path for path in self._folder.glob("*") if path.name.isdigit())
+        return sorted(numbered, key=lambda path: int(path.name))
 
     def load(self) -> Tree | None:
         """The newest checkpoint that is whole, or None if none has been saved."""
-        saved = self._saved()
+        saved, self._damaged = self.saved, []
         for path in reversed(saved):
-            if (tree := _whole(path)) is not None:
-                if path != saved[-1]:
-                    _logger.warning("Checkpoint %s is damaged: using %s.", saved[-1], path.name)
-                self._sound = path
-                return tree
-        require(not saved, f"every checkpoint in {self._folder} is damaged")
+            tree, problem = _read(path)
+            if tree is not None:
+                return upgraded_checkpoint(tree)
+            self._damaged.append(path)
+            require(path != saved[0], f"no checkpoint in {self._folder} can be loaded: {problem}")
+            _logger.warning("Checkpoint %s is damaged (%s): trying the one before.", path, problem)
         return None
 
     def save(self, tree: Tree) -> None:
-        """Every process of a cluster must call this, and the first of them writes."""
-        self._newest += 1
-        path, orbax = self._folder / f"{self._newest:06d}", _orbax()
+        """Add a checkpoint. Orbax writes it under another name, and renames it when it is whole."""
+        number, orbax = 1 + max((int(path.name) for path in self.saved), default=0), _orbax()
+        while self._damaged:
+            damaged = self._damaged.pop()
+            damaged.rename(
+                Path(tempfile.mkdtemp(prefix="damaged-", dir=self._folder)) / damaged.name
+            )
         try:
-            # Orbax writes under another name, and renames when it has finished.
-            orbax.save(path, tree | {"checksum": _checksum(tree)})
+            with orbax.training.Checkpointer(
+                self._folder,
+                context=_alone(),
+                preservation_policy=orbax.training.preservation_policies.LatestN(2),
+                step_name_format=orbax.path.step.standard_name_format(
+                    step_format_fixed_length=_DIGITS
+                ),
+                cleanup_tmp_directories=True,
+                lightweight_initialize=True,
+            ) as checkpointer:
+                checkpointer.save(number, tree | {"checksum": _checksum(tree)}, force=True)
         except (OSError, ValueError) as error:
-            # TensorStore buries the system's own words in a long report.
-            known = (words for words in map(os.strerror, errno.errorcode) if words in str(error))
-            cause = next(known, str(error).partition("\n")[0])
+            cause = self._why_not_writable(tree) or _first_line(error)
             raise OSError(f"cannot save a checkpoint in {self._folder}: {cause}") from error
-        if jax.process_index() == 0:
-            half_written = self._folder.glob("*.orbax-checkpoint-tmp*")
-            for old in {*self._saved(), *half_written} - {path, self._sound}:
-                shutil.rmtree(old)
-        self._sound = path
 
-    def _saved(self) -> list[Path]:
-        numbered = (path for path in self._folder.glob("*") if path.name.isdigit())
-        return sorted(numbered, key=lambda path: int(path.name))
+    def _why_not_writable(self, tree: Tree) -> str | None:
+        """The system's own words for a full disk or the like, from writing the arrays plainly."""
+        try:
+            with tempfile.TemporaryFile(dir=self._folder) as stream:
+                stream.writelines(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(tree))
+        except OSError as error:
+            return error.strerror
+        return None
 
 
 def require_savable(run_folder: Path) -> None:
@@ -69,19 +86,41 @@ def require_savable(run_folder: Path) -> None:
     )
 
 
-def _whole(path: Path) -> Tree | None:
+def _read(path: Path) -> tuple[Tree | None, str]:
+    """A checkpoint, or None and what is wrong with it. Trouble with the disk is not damage."""
     orbax = _orbax()
-    alone = orbax.Context()  # so that one process of a cluster can load without the others
-    alone.multiprocessing.primary_host = jax.process_index()
-    alone.multiprocessing.active_processes = {jax.process_index()}
     try:
-        with alone:
+        with _alone():
             tree = orbax.load(path)
-        return tree if tree.pop("checksum") == _checksum(tree) else None
-    except MemoryError:
+        return (tree, "") if tree.pop("checksum") == _checksum(tree) else (None, "wrong checksum")
+    except (MemoryError, ImportError):
         raise
-    except Exception:  # damage surfaces as almost any error, from Orbax or TensorStore
-        return None
+    except Exception as error:  # damage surfaces as almost any error, from Orbax or TensorStore
+        if isinstance(error, OSError) and error.errno and not isinstance(error, FileNotFoundError):
+            raise
+        _read_every_file(path)
+        return None, _first_line(error)
+
+
+def _read_every_file(path: Path) -> None:
+    """Raise the system's own error, if it denies access to anything in the folder."""
+    for entry in path.iterdir():
+        if entry.is_dir():
+            _read_every_file(entry)
+        else:
+            entry.read_bytes()
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0][:200] or type(error).__name__
+
+
+def _alone() -> Any:
+    """A context in which one process of a cluster saves or loads without the others."""
+    context = _orbax().Context()
+    context.multiprocessing.primary_host = jax.process_index()
+    context.multiprocessing.active_processes = {jax.process_index()}
+    return context
 
 
 def _orbax() -> Any:

@@ -1,5 +1,6 @@
 """Reading a run folder. Nothing here needs JAX."""
 
+import io
 import json
 import math
 import warnings
@@ -13,17 +14,19 @@ import pandas as pd
 
 from jaxcomm.archives import array_names, opened_archive, read_array
 from jaxcomm.errors import InputError, require
-from jaxcomm.store.migrations import upgraded_transcript
+from jaxcomm.store.migrations import upgraded_config, upgraded_transcript
 from jaxcomm.store.transcript import Transcript
 from jaxcomm.store.writing import as_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 USUAL_SPLITS = ("train", "validation", "test")
+TRACKED_COLUMNS = ["run", "seed", "epoch", "metric", "value"]
+REBUILD = "run the same training command again to rebuild it"
 
 
 @dataclass(frozen=True)
 class RunFolder:
-    """The stored results of one job."""
+    """The stored results of one job. A file that is missing or cut short is refused."""
 
     path: Path
 
@@ -32,17 +35,23 @@ class RunFolder:
         """Every setting, the format version, library versions and devices."""
         file = self.path / "config.json"
         require(file.is_file(), f"{self.path} is not a run folder: it has no config.json")
-        return read_json(file)
+        return upgraded_config(read_json(file))
 
     @property
     def splits(self) -> list[str]:
-        """The splits that have a transcript; none until the job has finished once."""
-        return in_split_order(file.stem for file in self.path.glob("messages/*.npz"))
+        """The splits that have a transcript. There are none until the job has finished once."""
+        stored = [file.stem for file in self.path.glob("messages/*.npz")]
+        finished = self.config["finished"] and (self.path / "summary.csv").is_file()
+        return in_split_order([*stored, *(self._read("summary.csv").split if finished else [])])
 
     @property
     def history(self) -> pd.DataFrame:
         """`run, seed, epoch, split, loss, accuracy, length`."""
-        return self._table("history.csv")
+        history = self._table("history.csv")
+        if self.config["finished"]:
+            last = history.groupby("run").epoch.max()
+            self._require_whole("history.csv", last.tolist() == self.runs.epoch.tolist())
+        return history
 
     @property
     def runs(self) -> pd.DataFrame:
@@ -52,41 +61,100 @@ class RunFolder:
     @property
     def summary(self) -> pd.DataFrame:
         """`run, seed, split, metric, value`."""
-        return self._table("summary.csv")
+        summary = self._table("summary.csv")
+        if self.config["finished"]:
+            counts = summary.groupby("run").split.nunique()
+            self._require_whole("summary.csv", (counts == len(self.splits)).all())
+        return summary
+
+    @property
+    def tracked(self) -> pd.DataFrame:
+        """`run, seed, epoch, metric, value`: what `track` asked for, and what `extras` logged."""
+        if not (self.path / "tracked.csv").is_file() and "tracked.csv" not in self.config["rows"]:
+            return pd.DataFrame(columns=TRACKED_COLUMNS)
+        return self._table("tracked.csv", every_run=False)
 
     def transcript(self, split: str = "test") -> Transcript:
         """The greedy messages and per-game results of a split."""
-        require(self.splits, f"{self.path} has no messages yet: its training has not finished")
-        require(split in self.splits, f"no split {split!r}; choose from {', '.join(self.splits)}")
-        if not self.config.get("finished", True):
+        splits, file = self.splits, self.path / "messages" / f"{split}.npz"
+        require(splits, f"{self.path} has no messages yet: its training has not finished")
+        require(split in splits, f"no split {split!r}; choose from {', '.join(splits)}")
+        require(file.is_file(), f"{file} is missing: {REBUILD}")
+        if not self.config["finished"]:
             warnings.warn(
                 f"{self.path} is unfinished: its messages may be from before it was extended",
                 stacklevel=2,
             )
         for seed in self.runs.query("status == 'diverged'").seed:
             warnings.warn(f"seed {seed} diverged, so its messages mean nothing", stacklevel=2)
-        return _read_arrays(self.path / "messages" / f"{split}.npz")
+        return Transcript(upgraded_transcript(read_arrays(file, f": {REBUILD}")))
 
     @property
     def snapshot_epochs(self) -> list[int]:
         """The epochs at which validation messages were stored."""
-        return sorted({int(file.parent.name) for file in self.path.glob("snapshots/*/*.npz")})
+        return self._epochs_under("snapshots")
+
+    @property
+    def kept_epochs(self) -> list[int]:
+        """The earlier epochs whose agents were kept."""
+        return self._epochs_under("agents")
 
     def snapshot(self, epoch: int) -> Transcript:
         """The validation transcript at an epoch. `run` lists the runs that came so far."""
-        files = sorted(snapshot_file(self.path, epoch, 0).parent.glob("*.npz"))
+        files = sorted(epoch_file(self.path, "snapshots", epoch, 0).parent.glob("*.npz"))
         require(files, f"{self.path} has no snapshot of epoch {epoch}: see snapshot_epochs")
-        runs = [_read_arrays(file) for file in files]
+        runs = [upgraded_transcript(read_arrays(file)) for file in files]
         arrays = {name: np.stack([run[name] for run in runs]) for name in runs[0]}
         return Transcript(arrays | {"run": np.array([int(file.stem) for file in files])})
 
-    def _table(self, name: str) -> pd.DataFrame:
-        file = self.path / name
-        require(file.is_file(), f"{self.path} has no {name} yet: its training has not finished")
+    def is_whole(self) -> bool:
+        """Whether every table and transcript of a finished folder can be read."""
         try:
-            return pd.read_csv(file)
+            _ = self.runs, self.history, self.summary, self.tracked
+            for split in self.splits:
+                read_arrays(self.path / "messages" / f"{split}.npz")
+        except (InputError, FileNotFoundError):
+            return False
+        return True
+
+    def _epochs_under(self, kind: str) -> list[int]:
+        return sorted({int(file.parent.name) for file in self.path.glob(f"{kind}/*/*.npz")})
+
+    def _table(self, name: str, every_run: bool = True) -> pd.DataFrame:
+        config = self.config
+        require(
+            (self.path / name).is_file(),
+            f"{self.path / name} is missing: {REBUILD}"
+            if config["finished"]
+            else f"{self.path} has no {name} yet: its training has not finished",
+        )
+        table = self._read(name)
+        if config["finished"]:
+            self._require_whole(name, len(table) == config["rows"].get(name, len(table)))
+            self._require_whole(name, not every_run or table.run.nunique() == len(config["runs"]))
+        return table
+
+    def _read(self, name: str) -> pd.DataFrame:
+        content = (self.path / name).read_bytes()
+        try:
+            # A split or a log may well be called NA, or 2024.
+            texts = dict.fromkeys(("split", "metric"), str)
+            table = pd.read_csv(io.BytesIO(content), converters=texts)
         except ValueError:
-            raise InputError(f"{file} is damaged: it is not a table") from None
+            table = pd.DataFrame()
+        self._require_whole(name, content.endswith(b"\n") and _COLUMNS[name] <= {*table})
+        return table
+
+    def _require_whole(self, name: str, condition: object) -> None:
+        require(condition, f"{self.path / name} is damaged or cut short: {REBUILD}")
+
+
+_COLUMNS = {
+    "history.csv": {"run", "epoch", "split"},
+    "runs.csv": {"run", "seed", "epoch", "status"},
+    "summary.csv": {"run", "split", "metric", "value"},
+    "tracked.csv": {*TRACKED_COLUMNS},
+}
 
 
 def in_split_order(splits: Iterable[str]) -> list[str]:
@@ -95,7 +163,7 @@ def in_split_order(splits: Iterable[str]) -> list[str]:
 
 
 def read_json(file: Path) -> dict[str, Any]:
-    """A run's or a search's record of itself, if this version can understand it."""
+    """A run folder's or a search's record of itself, if this version can understand it."""
     try:
         content = json.loads(file.read_bytes())
         version = int(content["jaxcomm_format"])
@@ -111,11 +179,12 @@ def read_json(file: Path) -> dict[str, Any]:
 
 def require_unchanged(folder: Path, stored: Mapping[str, Any], asked: Mapping[str, Any]) -> None:
     """Refuse the first setting that differs from what a folder was started with."""
-    for name, before in stored.items():
+    for name in [*stored, *(name for name in asked if name not in stored)]:
+        before, now = stored.get(name), asked.get(name)
         require(
-            as_json(before) == as_json(asked.get(name)),
-            f"{folder} was started with {name} = {before}, not {asked.get(name)}: "
-            "go back to that, or choose another folder",
+            as_json(before) == as_json(now),
+            f"{folder} was started with {name} = {before}, not {now}: "
+            "go back to that, choose another folder, or overwrite this one",
         )
 
 
@@ -125,14 +194,14 @@ def game_settings(description: Mapping[str, Any]) -> dict[str, Any]:
     return {"game": description["name"]} | description["settings"] | paths
 
 
-def snapshot_file(folder: Path, epoch: int, run: int) -> Path:
-    return folder / "snapshots" / f"{epoch:06d}" / f"{run:06d}.npz"
+def epoch_file(folder: Path, kind: str, epoch: int, run: int) -> Path:
+    """Where a run's `snapshots` or `agents` of an epoch are kept."""
+    return folder / kind / f"{epoch:06d}" / f"{run:06d}.npz"
 
 
-def _read_arrays(file: Path) -> Transcript:
+def read_arrays(file: Path, remedy: str = "") -> dict[str, np.ndarray]:
     try:
         with opened_archive(file, limit=math.inf) as archive:  # what a job stored must open
-            arrays = {name: read_array(archive, name) for name in array_names(archive)}
+            return {name: read_array(archive, name) for name in array_names(archive)}
     except InputError as error:
-        raise InputError(f"{file}: {error}") from None
-    return Transcript(upgraded_transcript(arrays))
+        raise InputError(f"{file}: {error}{remedy}") from None

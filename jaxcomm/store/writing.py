@@ -7,37 +7,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
-import filelock
 import numpy as np
 import pandas as pd
 
-from jaxcomm.errors import InputError, require
-
-_LOCK = ".lock"
-_PARTIAL = ".partial"
-
-
-def require_ours(folder: Path, marker: str) -> None:
-    """Refuse a folder that has files in it, unless the `marker` file shows that they are ours."""
-    require(not folder.is_file(), f"{folder} is a file, not a folder")
-    names = {each.name for each in folder.glob("*")} - {_LOCK, marker + _PARTIAL}
-    require(
-        marker in names or not names,
-        f"{folder} holds other files, and no {marker}: choose a new or empty folder",
-    )
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Create the folder and be its only writer. The lock ends with the process, however it ends."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"another job is running in {folder}") from None
-    with lock:
-        yield
+PARTIAL = ".partial"
 
 
 def write_json(file: Path, content: Mapping[str, Any]) -> None:
@@ -51,15 +26,18 @@ def write_table(file: Path, table: pd.DataFrame) -> None:
 
 
 def write_arrays(file: Path, arrays: Mapping[str, np.ndarray]) -> None:
-    with _replacing(file) as stream:
-        np.savez_compressed(stream, allow_pickle=False, **arrays)
+    """Write an .npz file. `np.savez` would take an array named `file` for its own argument."""
+    with _replacing(file) as stream, ZipFile(stream, "w", ZIP_DEFLATED) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
 
 @contextmanager
 def _replacing(file: Path) -> Iterator[IO[bytes]]:
     """A stream that takes the file's place only once it is complete and on the disk."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_name(file.name + _PARTIAL)
+    partial = file.with_name(file.name + PARTIAL)
     try:
         with partial.open("wb") as stream:
             yield stream
@@ -82,3 +60,8 @@ def as_json(value: Any) -> Any:
     if isinstance(value, np.generic | Path):
         return str(value) if isinstance(value, Path) else as_json(value.item())
     return str(value) if value in (math.inf, -math.inf) else value
+
+
+def hashable(value: Any) -> Any:
+    """A setting from JSON or TOML, with tuples for lists."""
+    return tuple(map(hashable, value)) if isinstance(value, list) else value

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,185 +10,145 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxcomm.games.protocol import Game
-from jaxcomm.training import run
-from jaxcomm.training.compiled import compiled
-from jaxcomm.training.placement import Placement, agreed
-from jaxcomm.training.progress import History, Plan, Progress
+from jaxcomm.games.sampling import Arrays
+from jaxcomm.training import epochs, hosts
+from jaxcomm.training.epochs import MOST_EPOCHS_AT_ONCE, RunState
+from jaxcomm.training.placement import Placement
+from jaxcomm.training.programs import Programs
+from jaxcomm.training.runs import History, Plan
 
-# Long enough to hide a dispatch's overhead, and short enough to share cores evenly to the end.
-_SECONDS_PER_DISPATCH = 0.5
+# Long enough to hide a call's overhead, and short enough to share cores evenly to the end.
+_SECONDS_PER_CALL = 0.5
+_MOST_TIME_FETCHING = 0.02
 _SECONDS_BETWEEN_YIELDS = 0.2
 
 
-class Measures(NamedTuple):
-    """Means over a split's games."""
-
-    loss: float
-    accuracy: float
-    length: float
-
-
-@dataclass(frozen=True)
-class EpochReport:
-    """One epoch of one run."""
+class Advance(NamedTuple):
+    """One run has trained for some epochs. All of this is in host memory, and stays valid."""
 
     run: int
-    seed: int
-    epoch: int
-    train: Measures
-    validation: Measures | None
-    epochs_left: int
-    """The most epochs that the job has yet to train, summed over its runs."""
+    state: RunState
+    logs: History
+    """Of these epochs alone."""
+    validation: Arrays
+    """The run's validation games."""
 
 
 @dataclass
 class _Group:
-    """Runs that one dispatch advances together."""
+    """Runs that one call advances together."""
 
     members: list[int]
-    state: Any = None
-    inputs: Any = None
-    epochs_per_dispatch: int = 1
-    ahead_of_host: bool = False
+    data: list[dict[str, Arrays]]
+    states: list[RunState]
+    on_device: tuple[Any, Any, Any] | None = None
+    epochs_per_call: int = 1
 
 
-class _Dispatch(NamedTuple):
-    state: Any
-    results: list[tuple[History, int, bool]]  # for each run: records, epoch, whether it has ended
+class _Result(NamedTuple):
+    by_run: list[tuple[RunState, History]]
     seconds: float
+    seconds_fetching: float
 
 
+@dataclass(frozen=True)
 class Loop:
-    """Trains runs up to `epochs`, with at most `most_runs` of them in device memory."""
+    """Trains runs up to `last_epoch`, with at most `most_runs` of them in device memory."""
 
-    def __init__(
-        self,
-        game: Game,
-        plans: Sequence[Plan],
-        runs: Sequence[Progress],
-        placement: Placement,
-        epochs: int,
-        most_runs: int,
-        pause_every: int = 0,
-    ) -> None:
-        self._game, self._plans, self._placement = game, plans, placement
-        self._epochs, self._most_runs, self._pause_every = epochs, most_runs, pause_every or epochs
-        self._states = [each.state for each in runs]
-        self._histories = [each.history for each in runs]
-        self._active = {i for i, each in enumerate(runs) if each.status(epochs) == "training"}
-        self._groups: dict[int, _Group] = {}
-        self._advance = compiled(run.advance, game, placement)
+    programs: Programs
+    plans: Sequence[Plan]
+    placement: Placement
+    last_epoch: int
+    most_runs: int
+    periods: tuple[int, ...] = ()
+    """Each run reports at every multiple of these numbers of epochs."""
 
-    def progress(self, index: int) -> Progress:
-        """A run as of its last report. Valid while `reports` is paused or exhausted."""
-        if index in self._groups:
-            self._fetch(self._groups[index])
-        return Progress(self._states[index], self._histories[index])
+    def advances(self, states: Mapping[int, RunState]) -> Generator[list[Advance], None, None]:
+        """Train the runs that have these states, and yield the news after each call.
 
-    def reports(self) -> Generator[list[EpochReport], None, None]:
-        """Train, pausing with the news after each dispatch. A dispatch ends at `pause_every`."""
-        waiting = deque(sorted(self._active))
-        under_way: dict[Future[_Dispatch], _Group] = {}
-        most_groups, group_size = self._placement.waves(self._most_runs)
-        # A donated state is unreadable until its dispatch returns, so then there is no early pause.
-        timeout = None if self._placement.donates else _SECONDS_BETWEEN_YIELDS
-        pool = ThreadPoolExecutor(self._placement.workers)
+        While there is none it yields empty lists, so that the caller can attend to signals.
+        """
+        waiting = deque(sorted(states.items()))
+        del states
+        under_way: dict[Future[_Result], _Group] = {}
+        most_groups, group_size = self.placement.waves(self.most_runs)
+        advance = self.placement.compiled(self.programs, epochs.advance)
+        # Several processes must yield in step with each other, whatever their clocks say.
+        patience = _SECONDS_BETWEEN_YIELDS if jax.process_count() == 1 else None
+        pool = ThreadPoolExecutor(self.placement.workers)
         try:
             while waiting or under_way:
-                while waiting and len(under_way) < most_groups:
-                    group = _Group(
+                if waiting and len(under_way) < most_groups:
+                    group = self._group(
                         [waiting.popleft() for _ in range(min(group_size, len(waiting)))]
                     )
-                    self._groups |= dict.fromkeys(group.members, group)
-                    under_way[pool.submit(self._dispatch, group)] = group
-                for future in wait(under_way, timeout, FIRST_COMPLETED).done:
+                    under_way[pool.submit(self._call, advance, group)] = group
+                more_to_start = waiting and len(under_way) < most_groups
+                done = wait(under_way, 0 if more_to_start else patience, FIRST_COMPLETED).done
+                if not done:
+                    yield []
+                for future in done:
                     group = under_way.pop(future)
                     yield self._record(group, future.result())
-                    going_on = [index for index in group.members if index in self._active]
-                    if going_on and not self._should_shrink(group, going_on):
-                        under_way[pool.submit(self._dispatch, group)] = group
+                    runs = zip(group.members, group.states, strict=True)
+                    going_on = [(index, state) for index, state in runs if self._goes_on(state)]
+                    if going_on and not _should_shrink(group, going_on):
+                        under_way[pool.submit(self._call, advance, group)] = group
                     else:
-                        self._dissolve(group)
                         waiting.extendleft(reversed(going_on))
-                    break
-                else:
-                    yield []
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _should_shrink(self, group: _Group, going_on: list[int]) -> bool:
-        """Ended runs cost as much as others in a group, but each new size costs a compile.
+    def _group(self, runs: list[tuple[int, RunState]]) -> _Group:
+        """Games are generated here and not in a worker, as a game may use NumPy's global seed."""
+        members = [index for index, _ in runs]
+        generated = (self.programs.game.generate(self.plans[i].data_seed) for i in members)
+        data = [{split: each[split] for split in ("train", "validation")} for each in generated]
+        return _Group(members, data, [state for _, state in runs])
 
-        A new size also rounds differently, so it comes at set epochs, whatever the clock says.
-        """
-        at_set_epoch = len(self._histories[going_on[0]]) % run.MOST_EPOCHS_AT_ONCE == 0
-        return at_set_epoch and 2 * len(going_on) <= len(group.members)
-
-    def _dispatch(self, group: _Group) -> _Dispatch:
+    def _call(self, advance: Any, group: _Group) -> _Result:
         """Advance a group. This runs in a worker thread."""
-        placement, state = self._placement, group.state
-        if state is None:
-            state = placement.put([self._states[index] for index in group.members])
-            group.inputs = placement.put([self._inputs(index) for index in group.members])
-        limits = placement.put([self._limits(index, group) for index in group.members])
+        put = self.placement.put
+        if group.on_device is None:
+            settings = [jax.tree.map(np.float32, self.plans[i].settings) for i in group.members]
+            group.on_device = (put(settings), put(group.states), put(group.data))
+            group.data = [{"validation": each["validation"]} for each in group.data]
+        settings, state, data = group.on_device
+        limits = put([self._limits(each, group.epochs_per_call) for each in group.states])
         started = time.perf_counter()
-        state, records = self._advance(state, *group.inputs, *limits)
-        results = placement.get((records, state.epoch, state.stopped, state.diverged))
-        seconds = time.perf_counter() - started
-        return _Dispatch(state, [(r, int(e), bool(s | d)) for r, e, s, d in results], seconds)
+        state, logs = jax.block_until_ready(advance(settings, state, data, *limits))
+        trained = time.perf_counter()
+        group.on_device, by_run = (settings, state, data), self.placement.get((state, logs))
+        return _Result(by_run, trained - started, time.perf_counter() - trained)
 
-    def _inputs(self, index: int) -> Any:
-        plan = self._plans[index]
-        data = self._game.generate(plan.data_seed)
-        settings = jax.tree.map(np.float32, plan.settings)
-        return settings, {split: data[split] for split in ("train", "validation")}
+    def _limits(self, state: RunState, most_epochs: int) -> tuple[np.int32, np.int32]:
+        done = int(state.training.epoch)
+        pauses = [(done // each + 1) * each for each in (*self.periods, MOST_EPOCHS_AT_ONCE)]
+        return np.int32(min(done + most_epochs, *pauses, self.last_epoch)), np.int32(
+            self.last_epoch
+        )
 
-    def _limits(self, index: int, group: _Group) -> tuple[np.int32, np.int32]:
-        done = len(self._histories[index])
-        periods = (self._pause_every, run.MOST_EPOCHS_AT_ONCE)
-        pauses = [(done // period + 1) * period for period in periods]
-        until = min(done + group.epochs_per_dispatch, *pauses, self._epochs)
-        return np.int32(until), np.int32(self._epochs)
-
-    def _record(self, group: _Group, dispatch: _Dispatch) -> list[EpochReport]:
-        group.state, group.ahead_of_host = dispatch.state, True
+    def _record(self, group: _Group, result: _Result) -> list[Advance]:
         news, most_epochs = [], 1
-        for index, (records, epoch, ended) in zip(group.members, dispatch.results, strict=False):
-            history = self._histories[index]
-            fresh = records[: epoch - len(history)]
-            if len(fresh) and len(history) % self._plans[index].settings.validate_every:
-                # The run was extended, so its former last epoch is no longer special.
-                history = history.copy()
-                history[-1:, 1] = np.nan
-            self._histories[index] = np.concatenate([history, fresh])
-            news += [(index, *each) for each in enumerate(fresh.tolist(), start=len(history) + 1)]
-            most_epochs = max(most_epochs, len(fresh))
-            if ended or epoch == self._epochs:
-                self._active.discard(index)
-        (seconds,) = agreed(dispatch.seconds)
-        group.epochs_per_dispatch = max(1, int(most_epochs * _SECONDS_PER_DISPATCH / seconds))
-        left = len(news) + sum(self._epochs - len(self._histories[i]) for i in self._active)
-        return [
-            EpochReport(
-                index,
-                self._plans[index].seed,
-                epoch,
-                Measures(*trained),
-                None if np.isnan(validated).all() else Measures(*validated),
-                left - number,
-            )
-            for number, (index, epoch, (trained, validated)) in enumerate(news, start=1)
-        ]
+        for place, index in enumerate(group.members):
+            state, logs = result.by_run[place]
+            if count := int(state.training.epoch - group.states[place].training.epoch):
+                fresh = {split: {n: v[:count] for n, v in logs[split].items()} for split in logs}
+                news.append(Advance(index, state, fresh, group.data[place]["validation"]))
+            group.states[place], most_epochs = state, max(most_epochs, count)
+        seconds, fetching = hosts.agreed(result.seconds, result.seconds_fetching)
+        target = max(_SECONDS_PER_CALL, fetching / _MOST_TIME_FETCHING)
+        group.epochs_per_call = max(1, int(most_epochs * target / seconds))
+        return news
 
-    def _fetch(self, group: _Group) -> None:
-        if group.ahead_of_host:
-            for index, state in zip(group.members, self._placement.get(group.state), strict=False):
-                self._states[index] = state
-            group.ahead_of_host = False
+    def _goes_on(self, state: RunState) -> bool:
+        return not (state.stopped or state.diverged or state.training.epoch == self.last_epoch)
 
-    def _dissolve(self, group: _Group) -> None:
-        self._fetch(group)
-        group.state = group.inputs = None
-        for index in group.members:
-            del self._groups[index]
+
+def _should_shrink(group: _Group, going_on: list[tuple[int, RunState]]) -> bool:
+    """Ended runs cost as much as others in a group, but each new size costs a compile.
+
+    A new size also rounds differently, so it comes at set epochs, whatever the clock says.
+    """
+    at_set_epoch = going_on[0][1].training.epoch % MOST_EPOCHS_AT_ONCE == 0
+    return bool(at_set_epoch) and 2 * len(going_on) <= len(group.members)

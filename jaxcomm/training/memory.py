@@ -1,56 +1,72 @@
-"""How much memory a run takes, found from shapes alone."""
+"""How much memory a job takes, found from shapes alone."""
 
 import math
-from functools import partial
 from typing import Any
 
 import jax
+import jax.extend
 import numpy as np
-import psutil
 
 from jaxcomm.errors import require
-from jaxcomm.games.protocol import Batch, Game
-from jaxcomm.games.sampling import Games
+from jaxcomm.games.sampling import Arrays
 from jaxcomm.settings import Settings
-from jaxcomm.training import objective, progress
-from jaxcomm.training.pair import Params
-from jaxcomm.training.placement import Placement
+from jaxcomm.training import epochs, hosts
+from jaxcomm.training.placement import Needs, Placement
+from jaxcomm.training.programs import Programs
 
 
 def runs_that_fit(
-    game: Game, settings: Settings, data: dict[str, Games], runs: int, placement: Placement
+    programs: Programs,
+    settings: Settings,
+    state: epochs.RunState,
+    data: dict[str, Arrays],
+    runs: int,
+    placement: Placement,
 ) -> int:
-    """How many runs the devices can hold together. A job too large for the host is refused.
+    """How many runs can train at once. A job too large for the machine is refused.
 
-    This traces the agents, so it also finds whatever keeps them from playing the game.
+    This traces a whole epoch, so it also finds whatever keeps the agents from playing the game.
     """
-    sample = {name: array[:1] for name, array in data["train"].items()}
-    state = progress.initialiser(game).eval_shape(settings, sample, np.uint32(0))
     games = sum(len(split["meanings"]) for split in data.values())
     transcript = games * (data["train"]["meanings"][0].nbytes + 4 * settings.max_length + 16)
+    shared = programs.game.shared_arrays
     # Every run's state and transcript is on the host, and is copied when it is written.
-    needed = runs * (3 * _tree_bytes(state) + 2 * transcript) + _tree_bytes(data)
-    installed = psutil.virtual_memory().total
+    on_host = runs * (3 * _bytes(state) + 2 * transcript) + _bytes(data) + 2 * _bytes(shared)
+    _require_room(on_host, "fewer seeds, a smaller world or smaller agents")
+    played = {split: data[split] for split in ("train", "validation")}
+    inputs = (jax.tree.map(np.float32, settings), shared, state, played, np.int32(1), np.int32(1))
+    working = _peak_bytes(programs.compiled(epochs.advance).trace(*inputs).jaxpr.jaxpr)
+    if jax.default_backend() == "cpu":
+        _require_room(on_host + working, "a smaller batch_size or smaller agents")
+    return placement.runs_that_fit(Needs(_bytes(data) + 2 * _bytes(state), working, _bytes(shared)))
+
+
+def _require_room(needed: int, remedy: str) -> None:
+    room = hosts.memory()
     require(
-        needed <= installed,
-        f"the job needs about {needed / 2**30:.0f} GiB of memory, and this machine has "
-        f"{installed / 2**30:.0f}: use fewer seeds, a smaller world or smaller agents",
-    )
-    return placement.runs_that_fit(
-        _tree_bytes(data) + 2 * _tree_bytes(state),
-        lambda: _working_bytes(game, settings, state.params, data["train"]),
+        needed <= room,
+        f"the job needs about {needed / 2**30:.1f} GiB of memory, and may use "
+        f"{room / 2**30:.1f}: use {remedy}",
     )
 
 
-def _tree_bytes(tree: Any) -> int:
+def _bytes(tree: Any) -> int:
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
-def _working_bytes(game: Game, settings: Settings, params: Params, games: Batch) -> int:
-    """Roughly what a training step needs: the values kept for its backward pass, and a gradient."""
-
-    def kept(params: Params, batch: Batch) -> Any:
-        return jax.vjp(partial(objective.trial_loss, game, settings, games=batch), params)
-
-    batch = {name: array[: settings.batch_size] for name, array in games.items()}
-    return _tree_bytes(jax.eval_shape(kept, params, batch)) + _tree_bytes(params)
+def _peak_bytes(jaxpr: Any) -> int:
+    """The most bytes that a program's intermediate results hold at once, before any fusion."""
+    last_use = {id(each): step for step, op in enumerate(jaxpr.eqns) for each in op.invars}
+    last_use |= {id(each): len(jaxpr.eqns) for each in jaxpr.outvars}
+    freed_after = [0] * (len(jaxpr.eqns) + 1)
+    held = peak = 0
+    for step, op in enumerate(jaxpr.eqns):
+        inner = max(map(_peak_bytes, jax.extend.core.jaxprs_in_params(op.params)), default=0)
+        peak = max(peak, held + inner)
+        for result in op.outvars:
+            size = _bytes(result.aval) if hasattr(result.aval, "shape") else 0
+            held += size
+            freed_after[last_use.get(id(result), step)] += size
+        peak = max(peak, held)
+        held -= freed_after[step]
+    return peak

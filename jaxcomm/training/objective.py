@@ -1,161 +1,175 @@
-"""One batch of games, played and scored: the loss that training descends."""
+"""One batch of games, played and scored, and the loss that training descends."""
 
-from functools import partial
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Key, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jaxcomm.agents import channel, randomness
-from jaxcomm.agents.interface import Message, Readings
+from jaxcomm.channels.protocol import Message, Outcome, Turn, Vectors
 from jaxcomm.errors import require
-from jaxcomm.games.protocol import Batch, Game, Score
+from jaxcomm.games.protocol import Batch, Score
 from jaxcomm.settings import Settings
-from jaxcomm.training import pair
-from jaxcomm.training.pair import Params
+from jaxcomm.training.wiring import Variables, Wiring, by_position, final
 
 MEASURES = ("loss", "accuracy", "length")
+"""What every step logs, and every validation measures."""
 
-
-class Noise(NamedTuple):
-    """The randomness of a training step. Without the keys there is no dropout."""
-
-    gumbel: Float[Array, "game position symbol"]
-    temperature: Float[Array, ""]
-    speaker_key: PRNGKeyArray | None = None
-    listener_key: PRNGKeyArray | None = None
+Logs = dict[str, Float[Array, ""]]
+"""Means over a batch's games, by name."""
 
 
 class Play(NamedTuple):
-    """What happened in a batch of games."""
+    """What happened in a batch of games. An `extras` function is given this."""
 
+    games: Batch
     message: Message
-    logits: Message
+    """What the speaker sent."""
+    heard: Message
+    """What reached the listener."""
+    logits: Vectors
     output: Any
-    readings: Readings
-    scores: Score
-    """The game's score at each reading: [game, reading]."""
-    penalties: Float[Array, "game reading"]
-    measures: Float[Array, "measure game"]
-    """`MEASURES` at each game's own first EOS. The loss includes the penalty."""
+    """What the game's `listener_output` gave, where each message ended."""
+    score: Score
+    epoch: Int[Array, ""]
+    """How many epochs the agents have finished."""
+    params: dict[str, Any]
+    """The parameters of the `speaker` and of the `listener`."""
 
 
-def draw_noise(settings: Settings, games: int, temperature: Array, keys: Key[Array, "3"]) -> Noise:
-    shape = (games, settings.max_length, settings.vocabulary)
-    return Noise(randomness.gumbel(pair.seed_of(keys[0]), shape), temperature, keys[1], keys[2])
+class Verdict(NamedTuple):
+    """The listener's answer and its price. With several readings, they are on axis 1."""
 
-
-def utter(
-    game: Game, settings: Settings, params: Params, games: Batch, noise: Noise | None
-) -> tuple[Message, Message]:
-    """The speaker's message, greedy if there is no noise, and the logits of its free positions."""
-    if noise is None or settings.freeze_speaker:
-        cues = pair.blank(settings, games, settings.max_length)
-        symbols, logits = pair.speak(game, settings, params, games, channel.sampled, cues)
-        logits = jax.lax.stop_gradient(logits)
-    else:
-        emit: Any = {
-            "soft": partial(channel.soft, temperature=noise.temperature),
-            "straight_through": partial(channel.straight_through, temperature=noise.temperature),
-            "reinforce": channel.sampled,
-        }[settings.estimator]
-        symbols, logits = pair.speak(
-            game, settings, params, games, emit, noise.gumbel, noise.speaker_key
-        )
-    return symbols if settings.fixed_length else channel.with_eos(symbols), logits
+    output: Any
+    score: Score
+    length: Array
+    penalty: Array
 
 
 def judge(
-    game: Game,
-    settings: Settings,
-    params: Params,
+    wiring: Wiring,
+    variables: Variables,
     games: Batch,
     message: Message,
     key: PRNGKeyArray | None = None,
-    last_only: bool = False,
-) -> tuple[Any, Readings, Score]:
-    """The listener's output and its score, at each of its readings or where the message ends."""
-    output, readings = pair.listen(game, settings, params, games, message, key, last_only)
-    scores = jax.vmap(partial(game.score, games), in_axes=1, out_axes=-1)(output)
-    require(
-        isinstance(scores, Score)
-        and all(jnp.shape(each) == readings.chance.shape for each in jax.tree.leaves(scores)),
-        "score must return a Score with one loss and one accuracy for each game",
-    )
-    require(
-        scores.log_prob is None or settings.estimator == "reinforce",
-        "this game's score has no gradient, so estimator must be reinforce",
-    )
-    return output, readings, scores
+) -> tuple[Verdict, Variables]:
+    """Listen and score: at each position if the message has `stops`, and else where it ends.
+
+    A key puts the listener in training mode.
+    """
+    net = wiring.net("listener", key)
+    reading, variables = wiring.call("listener", "read", variables, message, net, key=key)
+
+    def verdict_on(reading: Any, length: Array) -> tuple[Verdict, Any]:
+        output, after = wiring.call("listener", "answer", variables, games, reading, net, key=key)
+        score = wiring.game.score(games, output)
+        require(
+            isinstance(score, Score)
+            and all(jnp.shape(each) == message.last.shape for each in jax.tree.leaves(score)),
+            "score must return a Score with one loss and one accuracy for each game",
+        )
+        state = {name: each for name, each in after["listener"].items() if name != "params"}
+        return Verdict(output, score, length, least_effort(wiring.settings, score, length)), state
+
+    if message.stops is not None and by_position(reading):
+        # Mapping over the readings alone leaves the listener's own input embedded just once.
+        lengths = jnp.broadcast_to(jnp.arange(reading.shape[1], dtype=float), reading.shape[:2])
+        verdict, states = jax.vmap(verdict_on, 1, (1, 0))(reading, lengths)
+        state = jax.tree.map(lambda each: each.mean(axis=0).astype(each.dtype), states)
+    else:
+        verdict, state = verdict_on(final(reading, message), message.length)
+    return verdict, variables | {"listener": variables["listener"] | state}
 
 
-def play(
-    game: Game, settings: Settings, params: Params, games: Batch, noise: Noise | None = None
-) -> Play:
-    """Speak, listen and score: as in training if there is noise, and else greedily."""
-    message, logits = utter(game, settings, params, games, noise)
-    key = None if noise is None else noise.listener_key
-    # Only a Gumbel-softmax gradient depends on the places where the message did not stop.
-    last_only = noise is None or settings.estimator == "reinforce" or settings.fixed_length
-    output, readings, scores = judge(game, settings, params, games, message, key, last_only)
-    penalties = least_effort(settings, scores, readings.length)
-    measures = jnp.stack([scores.loss + penalties, scores.accuracy, readings.length], axis=-1)
-    at_end = channel.at_end(measures, message, settings.fixed_length)[:, 0].T
-    return Play(message, logits, output, readings, scores, penalties, at_end)
-
-
-def least_effort(settings: Settings, scores: Score, length: Array) -> Array:
+def least_effort(settings: Settings, score: Score, length: Array) -> Array:
     """λ · 1[l < τ] · f(|e|), where f is 0 up to n_min, and then |e| − n_min or |e|."""
-    gate = (scores.loss if scores.gate is None else scores.gate) < settings.cost_threshold
+    gate = (score.loss if score.gate is None else score.gate) < settings.cost_threshold
     charged = length - settings.free_length if settings.charge == "excess" else length
     # Unlike jnp.maximum, this passes no gradient at exactly n_min.
     return jnp.where(gate & (length > settings.free_length), settings.length_cost * charged, 0)
 
 
+def measures(verdict: Verdict) -> dict[str, Float[Array, " game"]]:
+    """Each game's `MEASURES`. The loss includes the length cost."""
+    values = (verdict.score.loss + verdict.penalty, verdict.score.accuracy, verdict.length)
+    return {name: each.astype(jnp.float32) for name, each in zip(MEASURES, values, strict=True)}
+
+
+def play_greedily(
+    wiring: Wiring, variables: Variables, games: Batch, turn: Turn
+) -> tuple[Play, dict[str, Float[Array, " game"]]]:
+    """Speak, listen and score as in evaluation. The second result has each game's `MEASURES`."""
+    net = wiring.net("speaker")
+    (said, heard, logits), _ = wiring.call("speaker", "speak", variables, games, turn, net)
+    verdict, _ = judge(wiring, variables, games, heard._replace(stops=None))
+    play = Play(games, said, heard, logits, *verdict[:2], turn.epoch, params_of(variables))
+    return play, measures(verdict)
+
+
 def loss(
-    game: Game,
-    settings: Settings,
-    params: Params,
+    wiring: Wiring,
+    variables: Variables,
     games: Batch,
-    noise: Noise,
-    real: Bool[Array, " game"],
-) -> tuple[Float[Array, ""], Play]:
-    """The mean, over the games that are not padding, of Σ_t w_t · (l_t + penalty_t).
+    turn: Turn,
+    keys: Mapping[str, PRNGKeyArray],
+) -> tuple[Float[Array, ""], tuple[Logs, Variables, Play]]:
+    """A training batch's loss, with its logs, the variables after it, and what happened.
+
+    `keys` has a key for each agent that is learning.
+    """
+    key, settings = keys.get("speaker"), wiring.settings
+    turn = turn._replace(training=key is not None)
+    (said, heard, logits), variables = wiring.call(
+        "speaker", "speak", variables, games, turn, wiring.net("speaker", key), key=key
+    )
+    verdict, variables = judge(wiring, variables, games, heard, keys.get("listener"))
+    cost = _cost(settings, verdict, heard, turn)
+    if verdict.penalty.ndim == 2:
+        verdict = jax.tree.map(heard.at_end, verdict)
+    play = Play(games, said, heard, logits, *verdict[:2], turn.epoch, params_of(variables))
+    extra, logs = _extras(settings, play, turn)
+    # A term for each game is part of its cost, so that REINFORCE needs no gradient from it.
+    cost, extra = (cost + extra, 0.0) if jnp.ndim(extra) else (cost, extra)
+    outcome = Outcome(said, logits, cost, verdict.score.log_prob)
+    own, variables = wiring.call("speaker", "loss", variables, outcome, turn, key=key)
+    total = turn.mean(cost + own) + extra
+    logs |= {name: turn.mean(values) for name, values in measures(verdict).items()}
+    return total, (logs | {"loss": total}, variables, play)
+
+
+def params_of(variables: Variables) -> dict[str, Any]:
+    return {agent: own["params"] for agent, own in variables.items()}
+
+
+def _cost(
+    settings: Settings, verdict: Verdict, message: Message, turn: Turn
+) -> Float[Array, " game"]:
+    """Σ_t w_t · (l_t + penalty_t), where w_t is the chance that the message stops at t.
 
     Under batch-mean weighting, as in Kobrock et al.'s runs, l_t is the batch's mean at t.
     """
-    played = play(game, settings, params, games, noise)
-    share = real / real.sum()
-    task = played.scores.loss
+    task = verdict.score.loss
+    if task.ndim == 1 or message.stops is None:
+        return task + verdict.penalty
     if settings.weighting == "batch_mean":
-        task = (share[:, None] * task).sum(axis=0)
-    cost = (played.readings.chance * (task + played.penalties)).sum(axis=1)
-    if settings.estimator == "reinforce":
-        surrogate = _reinforce(settings, played, cost, real)
-        cost += surrogate - jax.lax.stop_gradient(surrogate)
-    return (share * cost).sum(), played
+        task = jax.vmap(turn.mean, 1)(task)
+    return (message.stops * (task + verdict.penalty)).sum(axis=1)
 
 
-def trial_loss(game: Game, settings: Settings, params: Params, games: Batch) -> Float[Array, ""]:
-    """`loss` under arbitrary noise, for sizing a training step or trying one out."""
-    count, keys = len(games["meanings"]), jax.random.split(jax.random.key(0), 3)
-    noise = draw_noise(settings, count, jnp.float32(1), keys)
-    return loss(game, settings, params, games, noise, jnp.ones(count, bool))[0]
-
-
-def _reinforce(
-    settings: Settings, played: Play, cost: Float[Array, " game"], real: Bool[Array, " game"]
-) -> Float[Array, " game"]:
-    """A term whose gradient is (cost − baseline) · ∇ log p − bonus · ∇ entropy (Williams, 1992).
-
-    A game's baseline is the mean cost of the batch's other games, so it adds no bias.
-    """
-    log_probs = jax.nn.log_softmax(played.logits)
-    chosen = channel.spoken(played.message, settings.fixed_length)[:, : settings.max_length]
-    log_prob = ((log_probs * played.message[:, : settings.max_length]).sum(-1) * chosen).sum(1)
-    if played.scores.log_prob is not None:
-        log_prob += (played.readings.chance * played.scores.log_prob).sum(axis=1)
-    entropy = (-(jnp.exp(log_probs) * log_probs).sum(-1) * chosen).sum(1) / chosen.sum(1)
-    baseline = ((cost * real).sum() - cost) / jnp.maximum(real.sum() - 1, 1)
-    return jax.lax.stop_gradient(cost - baseline) * log_prob - settings.entropy_bonus * entropy
+def _extras(settings: Settings, play: Play, turn: Turn) -> tuple[Array | float, Logs]:
+    if settings.extras is None:
+        return 0.0, {}
+    result = settings.extras(play)
+    require(
+        isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping),
+        'extras must return a term for the loss and a dictionary of logs: (term, {"name": value})',
+    )
+    term, logs = result
+    for name, value in {"term": term, **{f"log {key}": each for key, each in logs.items()}}.items():
+        require(
+            jnp.shape(value) in ((), (turn.games,)),
+            f"the {name} of extras must be one number, or one for each game",
+        )
+    require(not logs.keys() & {*MEASURES}, f"extras cannot log under the names {MEASURES}")
+    return term, {str(name): turn.mean(jnp.float32(value)) for name, value in logs.items()}

@@ -1,29 +1,38 @@
-"""Where runs are computed. No other module knows of cores, devices or machines.
+"""Where runs are computed. No other module knows of devices.
 
-A placement moves runs in *groups*: a group is what one dispatch advances.
+A placement moves runs in *groups*: a group is what one call of a compiled program advances.
 """
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import jax
 import numpy as np
-import psutil
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxcomm.errors import Interrupted, require
-from jaxcomm.training.compiled import Function, jit
+from jaxcomm.errors import require
+from jaxcomm.training import hosts
+from jaxcomm.training.programs import Function, Programs, jit
 
 Kind = Literal["auto", "cores", "vmap"]
 
 # What a wave may take of the memory. Estimates of a run's needs are rough.
 _MEMORY_SHARE = 0.5
-_FAILED = 1000  # not a signal's number
-_BY_RUN = PartitionSpec("run")
+_BY_RUN, _FOR_ALL = PartitionSpec("run"), PartitionSpec()
+
+
+class Needs(NamedTuple):
+    """The bytes that training takes."""
+
+    stored: int
+    """For each run: its games and its state."""
+    working: int
+    """For each run while it takes a step."""
+    shared: int
+    """For all runs together."""
 
 
 @dataclass(frozen=True)
@@ -35,17 +44,21 @@ class RunPerCore:
     """
 
     workers: int
-    donates: ClassVar[bool] = False
 
-    def __call__(self, function: Function) -> Function:
-        return jit(function)
+    def compiled(self, programs: Programs, function: Function) -> Function:
+        """`function(trainer, shared, state, *inputs)` for a group, as `(settings, state, …)`."""
+        call = programs.compiled(function)
+        return lambda settings, *arrays: call(settings, programs.shared, *arrays)
 
     def waves(self, most_runs: int) -> tuple[int, int]:
         """How many groups are under way together, and how many runs are in each."""
         return most_runs, 1
 
-    def runs_that_fit(self, stored_bytes: int, working_bytes: Function) -> int:
-        return max(1, int(_MEMORY_SHARE * psutil.virtual_memory().total / stored_bytes))
+    def runs_that_fit(self, needs: Needs) -> int:
+        room = _MEMORY_SHARE * hosts.memory() - needs.shared
+        if self.workers * needs.working > room:
+            return max(1, int(room / (needs.stored + needs.working)))
+        return max(1, int((room - self.workers * needs.working) / needs.stored))
 
     def put(self, runs: Sequence[Any]) -> Any:
         return jax.device_put(runs[0])
@@ -60,44 +73,60 @@ class Vectorised:
 
     devices: tuple[Any, ...]
     workers: ClassVar[int] = 1
-    donates: ClassVar[bool] = True
 
-    def __call__(self, function: Function) -> Function:
-        """The function over a group. Its first argument's buffers are reused for the result."""
+    def compiled(self, programs: Programs, function: Function) -> Function:
+        call = programs.compiled(function, how=self.over_runs)
+        shared = self._placed(dict(programs.game.shared_arrays), _FOR_ALL)
+        return lambda settings, state, *inputs: call(shared, state, settings, inputs)
+
+    def over_runs(self, function: Function) -> Function:
+        """The function for a group. The state's buffers are reused for the result."""
+
+        def for_group(shared: Any, state: Any, settings: Any, inputs: tuple) -> Any:
+            in_axes = (0, None, 0, *[0] * len(inputs))
+            return jax.vmap(function, in_axes)(settings, shared, state, *inputs)
+
+        specs = (_FOR_ALL, _BY_RUN, _BY_RUN, _BY_RUN)
         sharded = jax.shard_map(
-            jax.vmap(function),
-            mesh=self._mesh,
-            in_specs=_BY_RUN,
-            out_specs=_BY_RUN,
-            check_vma=False,
+            for_group, mesh=self._mesh, in_specs=specs, out_specs=_BY_RUN, check_vma=False
         )
-        return jit(sharded, donate_argnums=0)
+        return jit(sharded, donate_argnums=1)
 
     def waves(self, most_runs: int) -> tuple[int, int]:
         return 1, most_runs
 
-    def runs_that_fit(self, stored_bytes: int, working_bytes: Function) -> int:
-        shared_host = psutil.virtual_memory().total / jax.local_device_count()
-        memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", shared_host)
-        on_device = int(_MEMORY_SHARE * memory / (stored_bytes + working_bytes()))
+    def runs_that_fit(self, needs: Needs) -> int:
+        host = hosts.memory()
+        reported = jax.local_devices()[0].memory_stats() or {}
+        device = reported.get("bytes_limit", host / jax.local_device_count())
+        each = needs.stored + needs.working
+        require(
+            each + needs.shared <= device,
+            f"one run needs about {(each + needs.shared) / 2**30:.0f} GiB, and a device has "
+            f"{device / 2**30:.0f}: use a smaller batch_size or smaller agents",
+        )
+        on_device = int((_MEMORY_SHARE * device - needs.shared) / each)
         # The group's data passes through each host's memory, and is copied once on the way.
-        on_host = int(_MEMORY_SHARE * psutil.virtual_memory().total / (2 * stored_bytes))
-        return -int(agreed(-max(1, min(on_device * len(self.devices), on_host)))[0])
+        on_host = int(_MEMORY_SHARE * host / (2 * needs.stored))
+        return -int(hosts.agreed(-max(1, min(on_device * len(self.devices), on_host)))[0])
 
     def put(self, runs: Sequence[Any]) -> Any:
         """Stack the runs, repeating the last until they divide among the devices."""
         size = math.ceil(len(runs) / len(self.devices)) * len(self.devices)
-        padded = [*runs, *[runs[-1]] * (size - len(runs))]
-        sharding = NamedSharding(self._mesh, _BY_RUN)
-
-        def place(array: np.ndarray) -> jax.Array:
-            return jax.make_array_from_callback(array.shape, sharding, array.__getitem__)
-
-        return jax.tree.map(place, stack(padded))
+        return self._placed(stack([*runs, *[runs[-1]] * (size - len(runs))]), _BY_RUN)
 
     def get(self, group: Any) -> list[Any]:
         """Each run's share of a result, on every host. Padding comes last."""
-        return unstack(multihost_utils.process_allgather(group, tiled=True))
+        # On a CPU these would be views of buffers that the next call reuses.
+        gathered = multihost_utils.process_allgather(group, tiled=True)
+        return unstack(jax.tree.map(np.array, gathered))
+
+    def _placed(self, arrays: Any, spec: PartitionSpec) -> Any:
+        sharding = NamedSharding(self._mesh, spec)
+        return jax.tree.map(
+            lambda array: jax.make_array_from_callback(array.shape, sharding, array.__getitem__),
+            arrays,
+        )
 
     @property
     def _mesh(self) -> Mesh:
@@ -111,42 +140,9 @@ def choose(kind: Kind) -> Placement:
     """A run to a core on a single machine's CPU, and else one vectorised program."""
     one_cpu = jax.default_backend() == "cpu" and jax.process_count() == 1
     require(kind != "cores" or one_cpu, "placement cores needs a single machine's CPU")
-    return RunPerCore(cores()) if one_cpu and kind != "vmap" else Vectorised(tuple(jax.devices()))
-
-
-def cores() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def is_leader() -> bool:
-    """Whether this is the process that writes the run folder and shows progress."""
-    return jax.process_index() == 0
-
-
-def agreed(*numbers: float) -> list[float]:
-    """The largest of each number over all processes, so that they all decide alike."""
-    if jax.process_count() == 1:
-        return list(numbers)
-    return multihost_utils.process_allgather(np.array(numbers, np.float32)).max(axis=0).tolist()
-
-
-def on_leader(function: Function, *arguments: Any) -> None:
-    """Call a function in the leader, once all processes are here. They all fail if it does."""
-    agreed(0)
-    try:
-        if is_leader():
-            function(*arguments)
-    except Interrupted as interruption:
-        agreed(interruption.signal)
-        raise
-    except BaseException:
-        agreed(_FAILED)
-        raise
-    (outcome,) = agreed(0)
-    require(outcome != _FAILED, "the first process has failed: its output says why")
-    if outcome:
-        raise Interrupted("Stopped.", int(outcome))
+    if one_cpu and kind != "vmap":
+        return RunPerCore(hosts.cores())
+    return Vectorised(tuple(jax.devices()))
 
 
 def stack(runs: Sequence[Any]) -> Any:

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import chisquare
 
 from jaxcomm.errors import InputError
-from jaxcomm.games.concept_data import ConceptWorld
+from jaxcomm.games.concept.world import ConceptWorld
 
 SPLITS = ["to_specific", "to_generic", "random"]
 WORLDS = [

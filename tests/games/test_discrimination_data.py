@@ -6,8 +6,8 @@ import pytest
 from scipy.stats import chisquare
 
 from jaxcomm.errors import InputError
-from jaxcomm.games.discrimination import target_first
-from jaxcomm.games.discrimination_data import DiscriminationWorld, parts
+from jaxcomm.games.discrimination.game import target_first
+from jaxcomm.games.discrimination.world import DiscriminationWorld, parts
 
 SMALL = {"train_games": 200, "validation_games": 50, "test_games": 50, "ood_games": 50}
 HELD_OUT = {(0, 1), (0, 2), (0, 3), (0, 4), (1, 2)}
@@ -72,7 +72,7 @@ def exact_chances():
 
 @pytest.fixture(scope="module")
 def many():
-    return DiscriminationWorld(train_games=200_000, ood_games=3_000).generate(0)
+    return DiscriminationWorld(train_games=200_000, ood_games=3_000, novel_test=False).generate(0)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_a_change_goes_from_any_value_to_any_other(many):
 def test_controls_change_training_only_and_no_held_out_pair_is_seen(
     complexity, sizes, chain_lengths, many
 ):
-    data = DiscriminationWorld(complexity=complexity).generate(0)
+    data = DiscriminationWorld(complexity=complexity, novel_test=False).generate(0)
     for split in ("train", "validation"):
         assert set(map(len, needed(data[split]))) == sizes
         assert not set(needed(data[split])) & HELD_OUT
@@ -196,3 +196,22 @@ def test_another_seed_gives_other_games():
 def test_impossible_settings_are_refused_by_name(settings):
     with pytest.raises(InputError, match=next(iter(settings))):
         DiscriminationWorld(**settings)
+
+
+def identities(games):
+    return [
+        (tuple(objects[target]), frozenset(map(tuple, objects)))
+        for objects, target in zip(games["objects"].tolist(), games["target"], strict=True)
+    ]
+
+
+def test_no_test_game_of_a_small_world_is_trained_on():
+    small = {"features": 4, "values": 3, "train_games": 1000, "validation_games": 200}
+    before, now = (DiscriminationWorld(**small, novel_test=on).generate(0) for on in (False, True))
+    seen = {*identities(now["train"]), *identities(now["validation"])}
+    assert len(seen & {*identities(before["test"])}) > 20
+    assert not seen & {*identities(now["test"])}
+    np.testing.assert_equal(now["train"], before["train"])
+    assert np.array_equal(lengths(now["test"]), lengths(before["test"]))
+    with pytest.raises(InputError, match="no new ones for the test"):
+        DiscriminationWorld(features=4, values=2).generate(0)

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from jaxcomm.errors import InputError
-from jaxcomm.games.protoroles import PROPERTIES, read_events
-from jaxcomm.games.reconstruction_data import generate
+from jaxcomm.games.reconstruction.protoroles import PROPERTIES, read_events
+from jaxcomm.games.reconstruction.world import generate
 
 ARCHIVE = Path(__file__).parents[3] / "shared" / "data" / "protoroles_eng_pb.tar.gz"
 HEADER = "Split Sentence.ID Pred.Token Arg Arg.Pos Roleset Gram.Func Property Response Applicable"

@@ -6,8 +6,8 @@ import pytest
 from scipy.stats import chisquare
 
 from jaxcomm.errors import InputError
-from jaxcomm.games.protoroles import Events
-from jaxcomm.games.reconstruction_data import generate, parts, synthetic_events
+from jaxcomm.games.reconstruction.protoroles import Events
+from jaxcomm.games.reconstruction.world import generate, parts, synthetic_events
 
 SYNTHETIC = synthetic_events()
 # With a relation of its own, an event can be recognised in any game.

@@ -1,0 +1,20 @@
+"""The built-in agents, by name."""
+
+from typing import Any
+
+from jaxcomm.agents.recurrent import RecurrentListener, RecurrentSpeaker
+from jaxcomm.agents.transformer import TransformerListener, TransformerSpeaker
+from jaxcomm.settings import Settings
+
+_RECURRENT = {"speaker": RecurrentSpeaker, "listener": RecurrentListener}
+_TRANSFORMER = {"speaker": TransformerSpeaker, "listener": TransformerListener}
+
+
+def module_of(agent: str, settings: Settings) -> Any:
+    """The Flax module that the settings give the speaker or the listener."""
+    chosen = getattr(settings, agent)
+    if not isinstance(chosen, str):
+        return chosen
+    if chosen == "transformer":
+        return _TRANSFORMER[agent]()
+    return _RECURRENT[agent](chosen, settings.of_agent(agent, "embedding_size"))

@@ -1,0 +1,1 @@
+"""The concept game of Kobrock et al."""

@@ -1,0 +1,1 @@
+"""Bosc's reconstruction game."""

@@ -1,0 +1,60 @@
+"""What a job does every so many epochs of a run: snapshots, kept agents and tracked metrics."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from jaxcomm.games.sampling import Arrays
+from jaxcomm.jobs import tracking
+from jaxcomm.jobs.options import Options
+from jaxcomm.store.folder import epoch_file
+from jaxcomm.store.trees import write_tree
+from jaxcomm.store.writing import write_arrays
+from jaxcomm.trained.loading import agents_of
+from jaxcomm.training.programs import Programs
+from jaxcomm.training.runs import Plan, RunSoFar
+
+
+@dataclass(frozen=True)
+class Watcher:
+    folder: Path
+    programs: Programs
+    options: Options
+
+    @property
+    def periods(self) -> tuple[int, ...]:
+        """It must be shown each run at every multiple of these numbers of epochs."""
+        options = self.options
+        every = (options.snapshot_every, options.keep_every, options.track and options.track_every)
+        return tuple(period for period in every if period)
+
+    def look_at(self, index: int, plan: Plan, run: RunSoFar, validation: Arrays) -> RunSoFar:
+        """Do whatever is due in the run's present epoch. The result has the new tracked values."""
+
+        def due(period: int | None) -> bool:
+            return bool(period and run.epoch % period == 0)
+
+        if due(self.options.keep_every):
+            file = epoch_file(self.folder, "agents", run.epoch, index)
+            write_tree(file, run.state.training.variables)
+        metrics = self.options.track if due(self.options.track_every) else ()
+        if not metrics and not due(self.options.snapshot_every):
+            return run
+        transcript = agents_of(self.programs, plan, run, latest=True).batched.transcribe(validation)
+        if due(self.options.snapshot_every):
+            write_arrays(epoch_file(self.folder, "snapshots", run.epoch, index), transcript)
+        distance = self.programs.game.meaning_distance
+        rows = [
+            (run.epoch, tracking.name_of(metric), tracking.measure(metric, transcript, distance))
+            for metric in metrics or ()
+        ]
+        return replace(run, tracked=(*run.tracked, *rows))
+
+
+def keep_ending(folder: Path, index: int, plan: Plan, run: RunSoFar) -> None:
+    """Keep the agents that a run ended with, before it is trained further."""
+    ending = {
+        run.kept_epoch(plan.settings): run.kept_variables(plan.settings),
+        run.epoch: run.state.training.variables,
+    }
+    for epoch, variables in ending.items():
+        write_tree(epoch_file(folder, "agents", epoch, index), variables)

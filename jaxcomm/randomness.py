@@ -1,0 +1,61 @@
+"""Gumbel noise and dropout from cheap random bits.
+
+The bits are a hash of a seed and each element's index. Unlike `jax.random`'s, they cost a few
+instructions and fuse into the operation that uses them. The seeds come from `jax.random`.
+"""
+
+import math
+import zlib
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray, UInt32
+
+Seed = UInt32[Array, ""]
+
+_GOLDEN = np.uint32(0x9E3779B1)
+
+
+def seed_of(key: PRNGKeyArray) -> Seed:
+    """A key's own bits are already random, so they serve as a seed without a further draw."""
+    return jax.random.key_data(key)[0]
+
+
+def gumbel(seed: Seed, shape: tuple[int, ...]) -> Float[Array, "*shape"]:
+    """Standard Gumbel noise, −log(−log u), with u strictly between 0 and 1."""
+    uniform = ((_bits(seed, shape) >> 9).astype(jnp.int32) + 0.5) * 2.0**-23
+    return -jnp.log(-jnp.log(uniform))
+
+
+class Dropout(NamedTuple):
+    """Zeroes each element independently, and rescales the rest. Without a seed it does nothing."""
+
+    rate: Float[Array, ""] | float = 0.0
+    seed: Seed | None = None
+
+    def at(self, place: str | int | Array) -> "Dropout":
+        """An independent dropout for a named or numbered place."""
+        if self.seed is None:
+            return self
+        number = np.uint32(zlib.crc32(place.encode())) if isinstance(place, str) else place
+        return self._replace(
+            seed=_scramble((self.seed + jnp.asarray(number, jnp.uint32)) ^ _GOLDEN)
+        )
+
+    def __call__(self, x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+        if self.seed is None:
+            return x
+        threshold = jnp.asarray(self.rate * 2.0**32).astype(jnp.uint32)
+        return jnp.where(_bits(self.seed, x.shape) >= threshold, x * (1 / (1 - self.rate)), 0)
+
+
+def _bits(seed: Seed, shape: tuple[int, ...]) -> UInt32[Array, "*shape"]:
+    return _scramble(jax.lax.iota(jnp.uint32, math.prod(shape)).reshape(shape) * _GOLDEN + seed)
+
+
+def _scramble(bits: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
+    """Two xorshift-multiply rounds, after which each high bit depends on every input bit."""
+    bits = (bits ^ (bits >> 16)) * np.uint32(0x21F0AAAD)
+    return (bits ^ (bits >> 15)) * np.uint32(0x735A2D97)

@@ -1,0 +1,27 @@
+"""The settings of an epoch, and of when a run stops."""
+
+from dataclasses import dataclass
+
+from jaxcomm.errors import require
+from jaxcomm.settings.channel import ChannelSettings
+from jaxcomm.settings.fields import static, traced
+
+
+@dataclass(frozen=True, kw_only=True)
+class EpochSettings(ChannelSettings):
+    """Batches, validation and stopping."""
+
+    batch_size: int = static(32, 1, 2**20)
+    """How many games one training step plays."""
+    validate_every: int = static(1, 1, 10**6)
+    """How many epochs pass between validations."""
+    patience: int = static(0, 0, 10**6)
+    """Stop a run after this many validations without a lower loss. With 0, it never stops."""
+    stop_accuracy: float | None = traced(None, 0, 2)
+    """Stop a run once its validation accuracy is at least this. Above 1, it never stops."""
+
+    def check(self) -> None:
+        require(
+            self.batch_size * self.max_length * self.vocabulary <= 2**28,
+            "batch_size × max_length × vocabulary must be at most 2**28",
+        )

@@ -1,0 +1,34 @@
+"""Each agent's optimiser: the user's, or Adam as the settings describe it."""
+
+import optax
+
+from jaxcomm.settings import Settings
+
+
+def optimizer_of(agent: str, settings: Settings) -> optax.GradientTransformationExtraArgs:
+    own = settings.own_optimizer(agent)
+    clipping = [] if settings.clip_norm is None else [optax.clip_by_global_norm(settings.clip_norm)]
+    return optax.chain(*clipping, _adam(agent, settings) if own is None else own)
+
+
+def _adam(agent: str, settings: Settings) -> optax.GradientTransformation:
+    stages = [optax.scale_by_adam(settings.beta1, settings.beta2)]
+    if settings.weight_decay is not None:
+        stages.append(optax.add_decayed_weights(settings.weight_decay))
+    if settings.warmup_steps or settings.schedule != "constant":
+        stages.append(optax.scale_by_schedule(_schedule(settings)))
+    return optax.chain(*stages, optax.scale(-settings.of_agent(agent, "learning_rate")))
+
+
+def _schedule(settings: Settings) -> optax.Schedule:
+    """The share of the learning rate that each step takes."""
+    steps = settings.decay_steps or 1
+    later = {
+        "constant": optax.constant_schedule(1.0),
+        "linear": optax.linear_schedule(1.0, 0.0, steps),
+        "cosine": optax.cosine_decay_schedule(1.0, steps),
+    }[settings.schedule]
+    if not settings.warmup_steps:
+        return later
+    warm_up = optax.linear_schedule(0.0, 1.0, settings.warmup_steps)
+    return optax.join_schedules([warm_up, later], [settings.warmup_steps])
