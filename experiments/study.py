@@ -74,8 +74,7 @@ class Cell:
         for name, table in (tables | {"runs": runs}).items():
             table.to_csv(self.results / f"{name}.csv", index=False, float_format="%.5g")
         accuracies = runs.filter(regex="^(train|validation|test)_accuracy$").items()
-        # The population deviation, as Kobrock et al. give.
-        shown = (f"{name} {each.mean():.3f} ± {each.std(ddof=0):.3f}" for name, each in accuracies)
+        shown = (f"{name} {each.mean():.3f} ± {each.std():.3f}" for name, each in accuracies)
         print(f"{self.name}:", ", ".join(shown), flush=True)
 
     def _launch(self, job: Callable[..., Any], game: jaxcomm.Game, **settings: Any) -> Any:

@@ -41,7 +41,7 @@ def test_every_study_runs_and_is_written_up(tmp_path):
     before = contents(folder)
     output = finish(start(EXPERIMENTS / "zero_shot.py", "1", *quick))
     assert "already finished" in output
-    assert f"test_accuracy {accuracy.mean():.3f} ± {accuracy.std():.3f}" in output
+    assert f"test_accuracy {accuracy.mean():.3f} ± {accuracy.std(ddof=1):.3f}" in output
     assert contents(folder) == before
 
     tables = finish(start(EXPERIMENTS / "write_up", results))

@@ -6,25 +6,20 @@
 Cells that have not been run are left out.
 """
 
+import argparse
 import re
 from pathlib import Path
 
 import bosc
 import kobrock
 import questions
-import tyro
 from results import as_markdown, read_results
 
 _PLACE = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def main(folder: tyro.conf.Positional[Path], fill: tuple[Path, ...] = ()) -> None:
-    """Print every table, and draw topsim.png in the folder.
-
-    Args:
-        folder: The results, with a folder for each cell.
-        fill: Instead of printing, put each table after its `<!-- table: NAME -->` in these pages.
-    """
+def main(folder: Path, fill: list[Path]) -> None:
+    """Print every table, and draw topsim.png in the folder."""
     if not (results := read_results(folder)):
         raise SystemExit(f"{folder} holds no cell's results")
     rows = kobrock.tables(results) | bosc.tables(results) | questions.tables(results)
@@ -39,4 +34,9 @@ def main(folder: tyro.conf.Positional[Path], fill: tuple[Path, ...] = ()) -> Non
         print(f"## {name}\n\n{table}")
 
 
-tyro.cli(main, description=__doc__)
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+parser.add_argument("folder", type=Path, help="the results, with a folder for each cell")
+parser.add_argument(
+    "--fill", type=Path, nargs="*", default=[], help="put the tables in these pages"
+)
+main(**vars(parser.parse_args()))

@@ -11,7 +11,6 @@ from threading import Event, Thread
 from typing import Annotated, Any, Literal
 
 import numpy as np
-import tyro
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -19,7 +18,7 @@ from rich.table import Table
 from rich.text import Text
 
 from jaxcomm import corpora
-from jaxcomm.cli.arguments import parse_flags
+from jaxcomm.cli.parsing import Shown, parse_flags
 from jaxcomm.corpora.cells import token
 from jaxcomm.corpora.choices import AUTO
 from jaxcomm.errors import InputError, require
@@ -30,14 +29,14 @@ from jaxcomm.metrics.topography import EXACT_ROWS
 
 QUIET_SECONDS = 3.0  # work that ends sooner shows no progress
 
-Columns = Annotated[tuple[str, ...], tyro.conf.arg(metavar="COLUMN ...")]
+Columns = Annotated[tuple[str, ...], Shown("COLUMN")]
 
 
 @dataclass(frozen=True)
 class MetricsFlags:
     """Measure the messages in a run folder or a file."""
 
-    file: tyro.conf.Positional[Path]
+    file: Annotated[Path, Shown("FILE", positional=True)]
     """A run folder, an EGG log, .npy or .npz arrays, a table (CSV, JSON, Parquet, ...) or text."""
     messages: Columns = ()
     """The column or array that holds the messages. Several columns hold one position each."""
@@ -49,11 +48,11 @@ class MetricsFlags:
     """Columns with a 0 or 1 for each attribute. A 0 means that the attribute is not specified."""
     by: Columns = ()
     """Measure each group of rows apart. A group's rows have the same values in these columns."""
-    where: Annotated[tuple[str, ...], tyro.conf.arg(metavar="COLUMN=VALUE ...")] = ()
+    where: Annotated[tuple[str, ...], Shown("COLUMN=VALUE")] = ()
     """Keep only the rows with these values. Name a column twice to accept either value."""
-    one_hot: Annotated[str, tyro.conf.arg(metavar="VALUES|none")] = AUTO
+    one_hot: Annotated[str, Shown("VALUES|none")] = AUTO
     """The number of values of each one-hot attribute, or none to read each bit as an attribute."""
-    eos: Annotated[str, tyro.conf.arg(metavar="SYMBOL|none")] = AUTO
+    eos: Annotated[str, Shown("SYMBOL|none")] = AUTO
     """The symbol that ends a message, or none."""
     symbols: Literal["letters", "words"] | None = None
     """Whether each letter or each word of a text is a symbol."""
@@ -78,7 +77,7 @@ class MetricsFlags:
 
 
 def main(argv: list[str]) -> int:
-    flags = parse_flags(MetricsFlags, "metrics", argv)
+    flags = parse_flags(MetricsFlags, "jaxcomm metrics", argv)
     with _progress() as report:
         corpus = _read(flags)
         groups, results = corpus.groups(), []

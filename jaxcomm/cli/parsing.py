@@ -60,8 +60,8 @@ class Parser(argparse.ArgumentParser):
             required = default is MISSING and field.default_factory is MISSING
             if not shown.positional:
                 keywords["required"] = required
-            elif not required:
-                keywords["nargs"] = "*"
+            elif keywords["nargs"]:
+                keywords["nargs"] = "+" if required else "*"
             group.add_argument(flag, help=text.replace("%", "%%"), **keywords)
             self._names.append(name)
             if shown.positional or required:

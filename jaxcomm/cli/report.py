@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-import tyro
-
-from jaxcomm.cli.arguments import parse_flags
+from jaxcomm.cli.parsing import Shown, parse_flags
 from jaxcomm.report.reading import read_sources
 from jaxcomm.report.sources import notices
 from jaxcomm.report.writing import write_sources
@@ -17,18 +15,18 @@ from jaxcomm.report.writing import write_sources
 class ReportFlags:
     """Write an HTML page, with its tables as CSV and LaTeX and its figures as PDF and PNG."""
 
-    runs: Annotated[tyro.conf.Positional[tuple[Path, ...]], tyro.conf.arg(metavar="RUN ...")]
+    runs: Annotated[tuple[Path, ...], Shown("RUN", positional=True)]
     """Run folders and search folders. Several are shown side by side, and each is compared with
     the first."""
-    out: Annotated[Path, tyro.conf.arg(metavar="DIR")]
+    out: Annotated[Path, Shown("DIR")]
     """Where to write the report: a new or empty folder, or an earlier report to replace."""
-    labels: Annotated[tuple[str, ...], tyro.conf.arg(metavar="LABEL ...")] = ()
+    labels: Annotated[tuple[str, ...], Shown("LABEL")] = ()
     """A name for each folder. By default, tables use the folders' own names, and legends name
     the settings that differ."""
 
 
 def main(argv: list[str]) -> int:
-    options = parse_flags(ReportFlags, "report", argv)
+    options = parse_flags(ReportFlags, "jaxcomm report", argv)
     sources = read_sources(options.runs, options.labels or None)
     page = write_sources(sources, options.out)
     for notice in notices(sources):

@@ -165,11 +165,7 @@ def _gather(runs: pd.DataFrame, table: str) -> pd.DataFrame:
     def parts() -> Iterator[pd.DataFrame]:
         for folder, members in runs.groupby("folder", sort=False):
             file = folder.path / f"{table}.csv"
-            read = (
-                partial(pd.read_csv, file)
-                if table == "tracked"
-                else partial(getattr, folder, table)
-            )
+            read = partial(getattr, folder, table)
             rows = _checked(file, read, members["index"][members.measured])
             numbers = dict(zip(members["index"], members.index, strict=True))
             rows = rows[rows.run.isin(numbers)]

@@ -74,6 +74,6 @@ def test_a_bad_file_is_refused_with_the_reason(tmp_path, arrays, cause):
 
 def test_other_kinds_of_file_are_refused(tmp_path):
     np.save(tmp_path / "items.npy", FEATURES)
-    for name in ("items.npy", "absent.npz"):
-        with pytest.raises(InputError, match=r"numpy\.savez, features.* and attributes"):
+    for name, cause in (("items.npy", "savez, features.* and attributes"), ("absent", "no such")):
+        with pytest.raises(InputError, match=cause):
             read_features(tmp_path / name)

@@ -153,7 +153,7 @@ def test_nmi_by_level_is_computed_if_the_summary_lacks_it(build, tmp_path):
     twice = {"train": transcript(np.tile(MEANINGS, (2, 1)), [1])}
     path = write_run(tmp_path / "run", [1], splits=twice)
     rows = (path / "summary.csv").read_text().splitlines()
-    (path / "summary.csv").write_text("\n".join(row for row in rows if "nmi_level" not in row))
+    (path / "summary.csv").write_text("".join(f"{r}\n" for r in rows if "nmi_level" not in r))
     assert list(build(path).tables["nmi-by-level"].tidy["mean"]) == pytest.approx([1, 1, 1])
 
 
@@ -239,6 +239,7 @@ def test_an_unfinished_search_counts_only_results_that_are_up_to_date(build, tmp
     assert "unfinished: 1 of its 5 runs" in build(folder).notices
     standing = folder / "shape-001" / "runs.csv"
     standing.write_text(standing.read_text().replace(",3,3,", ",6,6,"))
+    edit_table(standing.with_name("history.csv"), lambda rows: rows.assign(epoch=2 * rows.epoch))
     assert "unfinished: 0 of its 5 runs" in build(folder).notices
     (folder / "results.csv").unlink()
     assert build(folder).titles == ["Runs"]

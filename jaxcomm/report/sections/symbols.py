@@ -32,7 +32,7 @@ def symbols_and_attributes(sources: Sequence[Source]) -> Iterator[Section]:
     text = (
         "The colour is the share of the training games with that value whose message holds the "
         "symbol. A dot marks the lexicon: the symbol whose presence has the highest NMI with the "
-        "value. On a pale cell, it may be the symbol's absence that tells. "
+        "value. "
         f"At most the {MOST_SYMBOLS} most used symbols are drawn."
     )
     plots, tables = [], []
