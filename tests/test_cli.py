@@ -1,11 +1,12 @@
 import signal
 import time
+from pathlib import Path
 
 import pytest
-from support import SMALL_RECURRENT, assert_same_results, finish, flags, start
+from support import SMALL_RECURRENT, TINY, assert_same_results, finish, flags, start
 
 import jaxcomm
-from jaxcomm.cli import main
+from jaxcomm.cli import environment, main
 
 JOB = ["-m", "jaxcomm", "train", "concept", "--attributes", "2", "--values", "3", "4"]
 JOB += ["--split", "to-generic", "--seeds", "3", "--epochs", "300", *flags(SMALL_RECURRENT)]
@@ -33,6 +34,32 @@ def test_output_is_plain_lines_and_a_closing_table(undisturbed):
     accuracy = jaxcomm.load(out).transcript("test").accuracy.mean(axis=1)
     row = next(line for line in output.splitlines() if line.split()[:1] == ["test"])
     assert row.split()[1:4] == [f"{accuracy.mean():.3f}", "±", f"{accuracy.std(ddof=1):.3f}"]
+    # No test concept occurs twice, so shuffled messages would have the same NMI.
+    assert row.split()[7:9] == ["n/a", "n/a"]
+    assert "n/a" not in next(line for line in output.splitlines() if line.startswith("train"))
+
+
+def test_help_survives_a_console_without_unicode(tmp_path):
+    (tmp_path / "game.py").write_text(Path(TINY).read_text() + '\nNaming.__doc__ = "\\u03bb"')
+    shown = finish(
+        start("-m", "jaxcomm", "train", tmp_path / "game.py", "--help", PYTHONIOENCODING="cp1252")
+    )
+    assert "--vocabulary N" in shown
+    assert "(default: 8)" in shown
+
+
+def test_a_closed_pipe_has_a_status_of_its_own(undisturbed):
+    process = start(*JOB, "--out", undisturbed[0])
+    process.stdout.close()
+    assert (process.wait(), process.stderr.read()) == (141, "")
+
+
+def test_a_slurm_task_with_gpus_of_its_own_numbers_them_from_0(monkeypatch):
+    calls = []
+    monkeypatch.setenv("SLURM_GPUS_PER_TASK", "a100:2")
+    monkeypatch.setattr("jax.distributed.initialize", lambda **keywords: calls.append(keywords))
+    environment._join_cluster()
+    assert calls == [{"local_device_ids": [0, 1]}]
 
 
 @pytest.mark.slow
