@@ -68,5 +68,5 @@ class ImageGame(jaxcomm.Game):
 
 
 if __name__ == "__main__":
-    run = jaxcomm.train(ImageGame(), epochs=20, out=sys.argv[1] if sys.argv[1:] else "runs/images")
+    run = jaxcomm.train(ImageGame(), epochs=30, out=sys.argv[1] if sys.argv[1:] else "runs/images")
     print("Test accuracy among 16 images:", run.transcript("test").accuracy.mean())

@@ -34,6 +34,7 @@ from .settings import Settings as Settings
 from .trained.agents import Agents as Agents
 from .trained.folder import Run as Run
 from .trained.folder import load as load
+from .trained.influence import causal_influence as causal_influence
 from .training.objective import Play as Play
 from .training.trainer import State as State
 from .training.trainer import Trainer as Trainer

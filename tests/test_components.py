@@ -1,4 +1,4 @@
-"""A job with a user's components: it resumes, loads, tracks, searches and reports like any other."""
+"""A job with a user's components resumes, loads, tracks, searches and reports like any other."""
 
 import io
 import signal

@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 import pytest
+from scipy import special, stats
 from support import ROOT, SMALL_RECURRENT, checkpoint, finish, start
 
 import jaxcomm
@@ -98,6 +99,21 @@ def test_the_pragmatic_speaker_equals_a_brute_force_search(cost, run):
             index
         ]
         assert chosen.accuracy[1, index] == pytest.approx(right.mean())
+
+
+def test_causal_influence_equals_a_sum_over_every_message(run):
+    pair, expected = run.agents(1), []
+    games, symbols = pair.games("validation"), range(1, 5)
+    every = [[], *([a] for a in symbols), *([a, b] for a in symbols for b in symbols)]
+    for seen, objects in zip(games["speaker_objects"][:3], games["listener_objects"], strict=False):
+        said = np.exp([pair.log_prob(message, *np.split(seen, 2)) for message in every])
+        yes = special.expit([pair.listen(message, objects).astype(float) for message in every])
+        heard = np.stack([yes, 1 - yes], axis=-1)
+        expected.append(said @ stats.entropy(heard, np.tensordot(said, heard, 1), axis=-1).mean(1))
+    assert np.mean(expected) > 1e-3
+    assert jaxcomm.causal_influence(run, games=3)[1] == pytest.approx(np.mean(expected), rel=1e-3)
+    with pytest.warns(jaxcomm.metrics.MetricWarning, match="hold only"):
+        assert np.isnan(jaxcomm.causal_influence(pair, games=20, messages=1))
 
 
 @pytest.mark.slow

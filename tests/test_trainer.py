@@ -101,7 +101,7 @@ def test_steps_can_be_scanned_and_vmapped_and_draw_new_noise(start):
 
     both = jax.jit(jax.vmap(losses))(jnp.arange(2))
     assert len(np.unique(both)) == 6
-    assert both[0, 0] == pytest.approx(jax.jit(trainer.step)(start[1], games)[1]["loss"], rel=1e-5)
+    np.testing.assert_allclose(both[0, 0], jax.jit(trainer.step)(start[1], games)[1]["loss"], 1e-5)
 
 
 def test_train_is_the_trainers_epochs(start, tmp_path):
@@ -111,9 +111,7 @@ def test_train_is_the_trainers_epochs(start, tmp_path):
     state, _ = epoch(state, data["train"])
     state, logs = epoch(state, data["train"])
     validated = jax.jit(trainer.validate)(state, data["validation"])
-    assert run.history.loss[-2:].tolist() == pytest.approx(
-        [logs["loss"], validated["loss"]], rel=1e-4
-    )
+    np.testing.assert_allclose(run.history.loss[-2:], [logs["loss"], validated["loss"]], 1e-4)
 
 
 def test_each_agent_has_its_own_embedding_size():

@@ -136,6 +136,10 @@ class Game(Protocol):
         """
         return concatenation.probe(self, agents, data, transcripts, seed)
 
+    def action_logits(self, output: Any) -> Float[Array, "game decision option"]:
+        """The listener's output as logits for each decision it makes, for causal influence."""
+        raise InputError(f"{type(self).__name__} has no action_logits method")
+
     def speaker_input(self, *args: Any, **arrays: Any) -> Arrays:
         """One game's arrays, without a game axis, from the arguments of `Agents.speak`."""
         return like_generated(self.generate, args, arrays)

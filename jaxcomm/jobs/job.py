@@ -35,6 +35,7 @@ from jaxcomm.store.checkpoints import Checkpoints, require_savable
 from jaxcomm.store.folder import RunFolder
 from jaxcomm.store.ownership import locked, remove
 from jaxcomm.store.writing import as_json, write_json
+from jaxcomm.trained.agents import Agents
 from jaxcomm.trained.loading import agents_of
 from jaxcomm.training import batches, epochs, hosts, memory, placement, serialising
 from jaxcomm.training.batched import BatchedAgents
@@ -214,7 +215,7 @@ class _Attempt:
             agents = BatchedAgents(self.programs, self.settings, self._replay.fresh)
             transcript = agents.transcribe(first_games(agents, self.data["validation"]))
             for metric in self.options.track:
-                tracking.measure(metric, transcript, self.job.game.meaning_distance)
+                tracking.measure(metric, Agents(agents, self.job.plans[0].data_seed), transcript)
         starts.started_from(self._shapes, self.job.starts[0])
 
     @cached_property

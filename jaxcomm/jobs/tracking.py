@@ -12,6 +12,7 @@ from jaxcomm.errors import require
 from jaxcomm.games.sampling import Arrays
 from jaxcomm.metrics import MetricWarning, named
 from jaxcomm.store.transcript import Transcript
+from jaxcomm.trained.agents import Agents
 from jaxcomm.trained.components import label
 
 Metric = str | Callable[..., Any]
@@ -38,11 +39,11 @@ def name_of(metric: Metric) -> str:
     return metric if isinstance(metric, str) else label(metric)
 
 
-def measure(metric: Metric, transcript: Arrays, distance: Any) -> float:
-    """A metric of one run's transcript. A function is given the arrays that it names."""
+def measure(metric: Metric, agents: Agents, transcript: Arrays) -> float:
+    """A metric of one run's agents and transcript. A function is given what it names."""
     if isinstance(metric, str):
-        return named.evaluate(metric, transcript, distance=distance)
-    offered = transcript | {"transcript": Transcript(transcript)}
+        return named.evaluate(metric, transcript, distance=agents.game.meaning_distance)
+    offered = transcript | {"transcript": Transcript(transcript), "agents": agents}
     wanted = [
         name
         for name, each in inspect.signature(metric).parameters.items()

@@ -39,12 +39,12 @@ class Watcher:
         metrics = self.options.track if due(self.options.track_every) else ()
         if not metrics and not due(self.options.snapshot_every):
             return run
-        transcript = agents_of(self.programs, plan, run, latest=True).batched.transcribe(validation)
+        agents = agents_of(self.programs, plan, run, latest=True)
+        transcript = agents.batched.transcribe(validation)
         if due(self.options.snapshot_every):
             write_arrays(epoch_file(self.folder, "snapshots", run.epoch, index), transcript)
-        distance = self.programs.game.meaning_distance
         rows = [
-            (run.epoch, tracking.name_of(metric), tracking.measure(metric, transcript, distance))
+            (run.epoch, tracking.name_of(metric), tracking.measure(metric, agents, transcript))
             for metric in metrics or ()
         ]
         return replace(run, tracked=(*run.tracked, *rows))

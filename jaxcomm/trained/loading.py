@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from jaxcomm.errors import require
@@ -70,12 +71,10 @@ def at_epoch(folder: RunFolder, index: int, agents: Agents, run: RunSoFar, epoch
 
 
 def _require_same_data(folder: RunFolder, game: Game, seed: int, stored: str) -> None:
-    try:
-        data = game.generate(seed)
-    except FileNotFoundError:
+    if any(isinstance(each, Path) and not each.exists() for each in vars(game).values()):
         return  # hand-written input may need no file, and `games` will say that it is missing
     require(
-        data_digest(game, data) == stored,
+        data_digest(game, game.generate(seed)) == stored,
         f"{folder.path} was trained on other data than its game now gives: "
         "a file that the game reads has changed, or its generate method has",
     )

@@ -125,6 +125,9 @@ class ConceptGame(ConceptWorld, Game):
         cross_entropy = _softplus(jnp.where(labels, -output, output))
         return Score(cross_entropy.mean(axis=-1), ((output > 0) == labels).mean(axis=-1))
 
+    def action_logits(self, output: Float[Array, "game object"]) -> Float[Array, "game object 2"]:
+        return jnp.stack([jnp.zeros_like(output), output], axis=-1)
+
     def annotations(self, games: Arrays) -> dict[str, np.ndarray]:
         targets = games["speaker_objects"][:_GAMES_WITH_STORED_TARGETS, : self.game_size]
         return {"context": games["context"], "targets": targets}

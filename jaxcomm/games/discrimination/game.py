@@ -93,6 +93,9 @@ class DiscriminationGame(DiscriminationWorld, Game):
         loss = -jnp.where(is_target, jax.nn.log_softmax(output), 0).sum(axis=-1)
         return Score(loss, output.argmax(axis=-1) == games["target"])
 
+    def action_logits(self, output: Float[Array, "game object"]) -> Float[Array, "game 1 object"]:
+        return output[:, None]
+
     def parts(self, games: Arrays, seed: int) -> Parts:
         return Parts(*world.parts(games))
 

@@ -124,6 +124,9 @@ class ReconstructionGame(Game):
         accuracy = (right * hidden).sum(axis=1) / hidden.sum(axis=1)
         return Score(value_loss + presence_loss, accuracy, gate=value_loss)
 
+    def action_logits(self, output: Reconstruction) -> Float[Array, "game role*property value"]:
+        return output.values.reshape(len(output.values), -1, VALUES)
+
     def annotations(self, games: Arrays) -> dict[str, np.ndarray]:
         kept = {name: games[name] for name in ("relation", "present", "hidden")}
         return kept | {"part_size": np.full(len(games["meanings"]), len(PROPERTIES), np.int16)}
