@@ -17,6 +17,7 @@ from .channels.symbols import SymbolChannel as SymbolChannel
 from .compile_cache import keep_compiled_code as keep_compiled_code
 from .errors import InputError as InputError
 from .errors import Interrupted as Interrupted
+from .games.attribute_value.game import AttributeValueGame as AttributeValueGame
 from .games.concept.game import ConceptGame as ConceptGame
 from .games.concept.pragmatics import pragmatic_transcript as pragmatic_transcript
 from .games.discrimination.game import DiscriminationGame as DiscriminationGame
@@ -24,6 +25,8 @@ from .games.protocol import Game as Game
 from .games.protocol import Parts as Parts
 from .games.protocol import Score as Score
 from .games.reconstruction.game import ReconstructionGame as ReconstructionGame
+from .games.referential.game import ReferentialGame as ReferentialGame
+from .games.zipf.game import ZipfGame as ZipfGame
 from .jobs.learnability import ease_of_learning as ease_of_learning
 from .jobs.reports import EpochReport as EpochReport
 from .jobs.search import search as search

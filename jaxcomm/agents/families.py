@@ -17,4 +17,4 @@ def module_of(agent: str, settings: Settings) -> Any:
         return chosen
     if chosen == "transformer":
         return _TRANSFORMER[agent]()
-    return _RECURRENT[agent](chosen, settings.of_agent(agent, "embedding_size"))
+    return _RECURRENT[agent](chosen, settings.of_agent(agent, "embedding_size"), settings.embedding)

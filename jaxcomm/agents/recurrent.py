@@ -1,4 +1,4 @@
-"""GRU and LSTM speakers and listeners."""
+"""Speakers and listeners with a plain RNN, GRU or LSTM cell."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxcomm.agents.layers import Affine, AffineMap, normal, parameter
+from jaxcomm.agents.layers import Affine, AffineMap, Table, normal, parameter
 from jaxcomm.agents.protocol import Network, Tokens
 from jaxcomm.channels.protocol import Emit, Message, Vectors
 
@@ -20,6 +20,11 @@ _MOST_UNROLLED_STEPS = 6
 class CellState(NamedTuple):
     hidden: Float[Array, "game width"]
     memory: Float[Array, "game width"] | None  # the LSTM's cell state
+
+
+def rnn(from_input: Array, from_state: Array, state: CellState) -> CellState:
+    """h′ = tanh(a + s) (Elman, 1990)."""
+    return CellState(jnp.tanh(from_input + from_state), None)
 
 
 def gru(from_input: Array, from_state: Array, state: CellState) -> CellState:
@@ -38,21 +43,29 @@ def lstm(from_input: Array, from_state: Array, state: CellState) -> CellState:
     return CellState(nn.sigmoid(read) * jnp.tanh(memory), memory)
 
 
-_CELLS = {"gru": (gru, 3), "lstm": (lstm, 4)}  # the update, and how many gates it takes
+# Each cell's update, and how many gates it takes.
+_CELLS = {"rnn": (rnn, 1), "gru": (gru, 3), "lstm": (lstm, 4)}
 
 
 class _RecurrentAgent(nn.Module):
     cell: str = "gru"
     embedding_size: int = 64
+    embedding: str = "affine"
 
     def maps(self, vocabulary: int, width: int) -> tuple[AffineMap, AffineMap, AffineMap]:
         """The maps that take a symbol, an embedding and a state to the cell's gates."""
         gates, bound = _CELLS[self.cell][1] * width, 1 / math.sqrt(width)
         from_embedding = Affine(gates, bound, name="input").weights(self.embedding_size)
         from_state = Affine(gates, bound, name="state").weights(width)
-        embed = Affine(self.embedding_size, name="symbol").weights(vocabulary)
+        embed = self._embedding(vocabulary)
         # The vocabulary is smaller than a batch of messages, so embedding it whole is cheaper.
         return embed.then(from_embedding), from_embedding, from_state
+
+    def _embedding(self, vocabulary: int) -> AffineMap:
+        if self.embedding == "affine":
+            return Affine(self.embedding_size, name="symbol").weights(vocabulary)
+        table = Table(name="symbol")(vocabulary, self.embedding_size)
+        return AffineMap(table, jnp.zeros(self.embedding_size))
 
     def first_state(self, hidden: Float[Array, "game width"]) -> CellState:
         return CellState(hidden, jnp.zeros_like(hidden) if self.cell == "lstm" else None)

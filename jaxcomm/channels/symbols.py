@@ -45,7 +45,7 @@ class SymbolChannel(Channel):
     def spell(self, symbols: Int[Array, "game position"], turn: Turn) -> Message:
         if self.has_eos(turn.settings):
             return self._of_vectors(jax.nn.one_hot(symbols, turn.settings.vocabulary), turn)
-        return Message.without_eos(jax.nn.one_hot(symbols - 1, turn.settings.vocabulary), symbols)
+        return _without_eos(jax.nn.one_hot(symbols - 1, turn.settings.vocabulary), symbols, turn)
 
     def carry(self, message: Message, turn: Turn) -> Message:
         """Replace each symbol, with the chance `noise`, by any other. EOS is left alone."""
@@ -78,12 +78,27 @@ class SymbolChannel(Channel):
 
     def baseline(self, cost: Float[Array, " game"], turn: Turn) -> Float[Array, " game"]:
         """What REINFORCE compares each game's cost with."""
-        return estimators.mean_of_others(cost, turn)
+        match turn.settings.baseline:
+            case "batch":
+                return estimators.mean_of_others(cost, turn)
+            case "running_mean":
+                return jnp.full_like(cost, self._running_mean(turn.mean(cost), turn))
+        return jnp.zeros_like(cost)
+
+    def _running_mean(self, cost: Float[Array, ""], turn: Turn) -> Float[Array, ""]:
+        """The mean cost of all earlier training batches, or 0 if there were none."""
+        mean = self.get_variable("baseline", "mean", jnp.float32(0))
+        batches = self.get_variable("baseline", "batches", jnp.int32(0))
+        change = (cost - mean) / (batches + 1) if turn.training else 0
+        self.put_variable("baseline", "mean", mean + change)
+        self.put_variable("baseline", "batches", batches + turn.training)
+        return mean
 
     def entropy(self, message: Message, logits: Vectors, turn: Turn) -> Float[Array, " game"]:
-        """The speaker's mean entropy over the choices that made each message, in nats."""
+        """The speaker's mean entropy over each message, in nats."""
         log_probs, chosen = jax.nn.log_softmax(logits), message.mask[:, : logits.shape[1]]
-        return (-(jnp.exp(log_probs) * log_probs).sum(axis=-1) * chosen).sum(1) / chosen.sum(1)
+        counted = chosen if turn.settings.entropy_over == "choices" else message.mask
+        return (-(jnp.exp(log_probs) * log_probs).sum(axis=-1) * chosen).sum(1) / counted.sum(1)
 
     def log_prob(self, message: Message, logits: Vectors, turn: Turn) -> Float[Array, " game"]:
         positions = logits.shape[1]
@@ -94,7 +109,7 @@ class SymbolChannel(Channel):
         symbols = vectors.argmax(axis=-1)
         if not self.has_eos(turn.settings):
             # Symbols count from 1, so that no analysis can mistake one for an ending.
-            return Message.without_eos(vectors, symbols + 1)
+            return _without_eos(vectors, symbols + 1, turn)
         ends = vectors[..., EOS]
         last = jnp.argmax(ends == vectors.max(axis=-1), axis=-1)
         # |e| = Σ_t (1 − y_t[EOS]) up to the first EOS, which keeps its gradient.
@@ -104,6 +119,19 @@ class SymbolChannel(Channel):
         # w_t = y_t[EOS] · Π_{s<t} (1 − y_s[EOS]), which is one-hot for discrete symbols.
         going_on = jnp.cumprod(jnp.pad(1 - ends[:, :-1], ((0, 0), (1, 0)), constant_values=1), 1)
         return Message(vectors, symbols, last, length, ends * going_on)
+
+
+def _without_eos(vectors: Vectors, symbols: Int[Array, "game position"], turn: Turn) -> Message:
+    message = Message.without_eos(vectors, symbols)
+    if not turn.settings.end_marker:
+        return message
+    # The listener reads the marker, but it is stored as padding and has no length.
+    symbols = jnp.pad(symbols, ((0, 0), (0, 1)))
+    marker = jax.nn.one_hot(0, vectors.shape[-1])
+    vectors = jnp.where(
+        symbols[..., None] == EOS, marker, jnp.pad(vectors, ((0, 0), (0, 1), (0, 0)))
+    )
+    return Message(vectors, symbols, message.last + 1, message.length)
 
 
 def temperature(turn: Turn) -> Float[Array, ""]:

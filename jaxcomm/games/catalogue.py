@@ -5,16 +5,22 @@ from pathlib import Path
 from typing import Any
 
 from jaxcomm.errors import require
+from jaxcomm.games.attribute_value.game import AttributeValueGame
 from jaxcomm.games.concept.game import ConceptGame
 from jaxcomm.games.discrimination.game import DiscriminationGame
 from jaxcomm.games.protocol import Game
 from jaxcomm.games.reconstruction.game import ReconstructionGame
+from jaxcomm.games.referential.game import ReferentialGame
+from jaxcomm.games.zipf.game import ZipfGame
 from jaxcomm.importing import import_file
 
 BUILT_IN: dict[str, type[Game]] = {
     "concept": ConceptGame,
     "discrimination": DiscriminationGame,
     "reconstruction": ReconstructionGame,
+    "referential": ReferentialGame,
+    "attribute-value": AttributeValueGame,
+    "zipf": ZipfGame,
 }
 
 

@@ -1,17 +1,21 @@
-"""Perceptual objects: a user's feature vectors, each labelled with its attributes' values."""
+"""A user's items: feature vectors or images, which may be labelled with attributes."""
 
 import itertools
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from zipfile import ZipFile, is_zipfile
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Real
 
 from jaxcomm.archives import array_names, opened_archive, read_array
 from jaxcomm.errors import InputError, require
 from jaxcomm.games.sampling import compact_dtype
+
+Labels = tuple[tuple[int | str, ...], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +24,7 @@ class FeatureTable:
 
     features: Float[np.ndarray, "item dimension"]
     """The items' vectors, in float32."""
-    labels: tuple[tuple[int | str, ...], ...]
+    labels: Labels
     """Each attribute's labels, sorted: value v of attribute a stands for `labels[a][v]`."""
     grouped_items: Int[np.ndarray, " item"]
     """Item numbers, sorted by combination."""
@@ -63,8 +67,44 @@ class FeatureTable:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class Items:
+    """Items in the order of their file. Their labels need not fill a grid."""
+
+    features: Real[np.ndarray, "item *shape"]
+    """Vectors, or images as [height, width, channel]."""
+    labels: Labels
+    """Each attribute's labels, sorted. There are none if the file has no attributes."""
+    values: Int[np.ndarray, "item attribute"]
+    """The place of each item's labels in `labels`."""
+
+
 def read_features(path: str | Path) -> FeatureTable:
     """Read an .npz file of `features[item, dimension]` and `attributes[item, attribute]`."""
+    with _opened(path) as archive:
+        features, attributes = (_array(archive, key, 2, 2) for key in ("features", "attributes"))
+        return _table(_items(features, attributes))
+
+
+def read_items(path: str | Path) -> Items:
+    """Read an .npz file of `features[item, ...]`, and `attributes[item, attribute]` if it has any.
+
+    Images may lack their channel axis, and a single attribute may be a plain list of labels.
+    """
+    with _opened(path) as archive:
+        features = _array(archive, "features", 2, 4)
+        attributes = np.empty((len(features), 0))
+        if "attributes" in array_names(archive):
+            attributes = _array(archive, "attributes", 1, 2)
+        return _items(
+            features[..., None] if features.ndim == 3 else features,
+            attributes[:, None] if attributes.ndim == 1 else attributes,
+        )
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[ZipFile]:
+    """The archive. Any complaint about its contents is given the file's name."""
     try:
         require(Path(path).is_file(), "there is no such file")
         require(
@@ -73,35 +113,42 @@ def read_features(path: str | Path) -> FeatureTable:
             "features[item, dimension] and attributes[item, attribute]",
         )
         with opened_archive(Path(path)) as archive:
-            return _table(_array(archive, "features"), _array(archive, "attributes"))
+            yield archive
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _array(archive: ZipFile, key: str) -> np.ndarray:
+def _array(archive: ZipFile, key: str, fewest_axes: int, most_axes: int) -> np.ndarray:
     names = array_names(archive)
     require(key in names, f"it has no array named {key}, only {names}")
     array = read_array(archive, key)
+    images = ", or images as [item, height, width, channel]" if most_axes == 4 else ""
     require(
-        array.ndim == 2 and array.size,
-        f"{key} must be a table with a row for each item, not of shape {list(array.shape)}",
+        fewest_axes <= array.ndim <= most_axes and array.size,
+        f"{key} must be a table with a row for each item{images}, not of shape {list(array.shape)}",
     )
     return array
 
 
-def _table(features: np.ndarray, attributes: np.ndarray) -> FeatureTable:
+def _items(features: np.ndarray, attributes: np.ndarray) -> Items:
     require(
         len(features) == len(attributes),
         f"features has {len(features)} items, but attributes has {len(attributes)}",
     )
     require(features.dtype.kind in "biuf", f"features must be real numbers, not {features.dtype}")
     # The extremes of each row need no second copy of a large array.
-    extremes = np.stack([features.min(axis=1), features.max(axis=1)]).astype(float)
+    within = tuple(range(1, features.ndim))
+    extremes = np.stack([features.min(axis=within), features.max(axis=within)]).astype(float)
     finite = (abs(extremes) <= np.finfo(np.float32).max).all(axis=0)
     require(finite.all(), f"features has NaN or infinity in item {finite.argmin()} (from 0)")
-    labels, values = zip(*itertools.starmap(_numbered, enumerate(attributes.T)), strict=True)
-    sizes = tuple(map(len, labels))
-    combinations, counts = np.unique(np.column_stack(values), axis=0, return_counts=True)
+    numbered = list(itertools.starmap(_numbered, enumerate(attributes.T)))
+    values = np.array([each for _, each in numbered], int).reshape(-1, len(features)).T
+    return Items(features, tuple(labels for labels, _ in numbered), values)
+
+
+def _table(items: Items) -> FeatureTable:
+    labels, sizes = items.labels, tuple(map(len, items.labels))
+    combinations, counts = np.unique(items.values, axis=0, return_counts=True)
     if missing := math.prod(sizes) - len(combinations):
         shown = set(map(tuple, combinations.tolist()))
         first = next(c for c in itertools.product(*map(range, sizes)) if c not in shown)
@@ -109,9 +156,9 @@ def _table(features: np.ndarray, attributes: np.ndarray) -> FeatureTable:
         raise InputError(
             f"no item has the attribute combination {named} ({missing} missing in all)"
         )
-    order = np.ravel_multi_index(values, sizes).argsort(kind="stable")
+    order = np.ravel_multi_index(tuple(items.values.T), sizes).argsort(kind="stable")
     return FeatureTable(
-        features.astype(np.float32, copy=False),
+        items.features.astype(np.float32, copy=False),
         labels,
         order.astype(compact_dtype(len(order))),
         np.concatenate([[0], counts.cumsum()]),

@@ -25,6 +25,14 @@ def checked_objects(
     return array
 
 
+def checked_numbers(name: str, numbers: Any, count: int) -> Int[np.ndarray, " number"]:
+    """A list of numbers as an array, if each is that of one of `count` things."""
+    try:
+        return checked_objects(name, [[each] for each in numbers], (count,))[:, 0]
+    except (InputError, TypeError):
+        raise InputError(f"{name} takes whole numbers from 0 to {count - 1}") from None
+
+
 def checked_flags(name: str, chosen: Sequence[int], count: int) -> np.ndarray:
     """A mask of `count` places from a list of their numbers."""
     require(

@@ -1,7 +1,12 @@
 """What the games' data generators share."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 from jaxtyping import Bool, Int
+
+from jaxcomm.errors import require, require_count
 
 Arrays = dict[str, np.ndarray]
 """Named arrays, each with the game axis first."""
@@ -9,12 +14,38 @@ Arrays = dict[str, np.ndarray]
 MAX_BYTES = 2 * 2**30
 """The most that one seed's games may take: some 50 times the papers' largest data set."""
 
+MOST_OBJECTS = 2**20
+"""The largest world whose objects are all listed."""
+
+MOST_GAMES_PER_EPOCH = 2**26
+
 TOO_LARGE = f"one seed's games would take more than {MAX_BYTES // 2**30} GiB"
 
 
 def compact_dtype(values: int) -> np.dtype:
     """The smallest integer type that holds -1 and 0 … values - 1."""
     return np.min_scalar_type(-values)
+
+
+def require_listable(attributes: int, values: Sequence[int]) -> None:
+    """Refuse a world too large to list. `values` has one number, or one for each attribute."""
+    require_count("attributes", attributes)
+    for each in values:
+        require_count("values", each, 2)
+    require(
+        sum(map(math.log2, values)) * attributes / len(values) <= math.log2(MOST_OBJECTS),
+        f"a world may have at most {MOST_OBJECTS:,} objects: use fewer attributes or values",
+    )
+
+
+def require_epoch_size(name: str, games: int) -> None:
+    require_count(name, games)
+    require(games <= MOST_GAMES_PER_EPOCH, f"{name} must be at most {MOST_GAMES_PER_EPOCH:,}")
+
+
+def all_objects(sizes: tuple[int, ...]) -> Int[np.ndarray, "object attribute"]:
+    """Every combination of the attributes' values, in lexicographic order."""
+    return np.indices(sizes, compact_dtype(max(sizes))).reshape(len(sizes), -1).T
 
 
 def permutations(rows: int, length: int, rng: np.random.Generator) -> Int[np.ndarray, "row length"]:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from jaxcomm.settings.fields import SettingsGroup, component, static, traced
 
 AGENTS = ("speaker", "listener")
-FAMILIES = ("gru", "lstm", "transformer")
+FAMILIES = ("rnn", "gru", "lstm", "transformer")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +24,8 @@ class AgentSettings(SettingsGroup):
     """The size of the listener's state."""
     embedding_size: int = static(64, 1, 4096)
     """The size of a recurrent agent's symbol embeddings."""
+    embedding: Literal["affine", "table"] = static("affine")
+    """A recurrent agent embeds a symbol by an affine map, or by a table that starts at N(0, 1)."""
     speaker_embedding_size: int | None = static(None, 1, 4096)
     """The speaker's own embedding size, in place of embedding_size."""
     listener_embedding_size: int | None = static(None, 1, 4096)
@@ -49,4 +51,5 @@ class AgentSettings(SettingsGroup):
         layers = [f"{agent}_layers" for agent in recurrent]
         yield shared + layers, "a recurrent agent has one layer, without dropout"
         sizes = [f"{agent}_embedding_size" for agent in AGENTS if agent not in recurrent]
-        yield sizes + ([] if recurrent else ["embedding_size"]), "a Transformer embeds at its width"
+        common = [] if recurrent else ["embedding_size", "embedding"]
+        yield sizes + common, "a Transformer embeds at its width"

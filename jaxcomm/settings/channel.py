@@ -21,6 +21,8 @@ class ChannelSettings(AgentSettings):
     """The most symbols in a message, not counting EOS."""
     fixed_length: bool = static(False)
     """There is no EOS: every message has max_length symbols, from 1 to vocabulary."""
+    end_marker: bool = static(False)
+    """With fixed_length, the listener reads the symbol 1 after every message, as it does in EGG."""
     noise: float | None = traced(None, 0, 1)
     """The chance that a symbol is replaced by another one on its way to the listener."""
     estimator: Literal["soft", "straight_through", "reinforce"] = static("straight_through")
@@ -33,6 +35,10 @@ class ChannelSettings(AgentSettings):
     """The temperature decays no further than this."""
     entropy_bonus: float = traced(0.05, 0)
     """REINFORCE's reward for the speaker's mean entropy over a message, in nats."""
+    entropy_over: Literal["choices", "positions"] = static("choices")
+    """Take that mean over the speaker's choices, or as EGG does, also count an appended ending."""
+    baseline: Literal["batch", "running_mean", "none"] = static("batch")
+    """What REINFORCE compares a game's cost with: the batch's other games, or earlier batches."""
 
     def implied_by(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         needs_discrete = changes.get("listener") == "transformer" and self.estimator == "soft"
@@ -54,4 +60,6 @@ class ChannelSettings(AgentSettings):
         if self.estimator == "reinforce":
             yield ["temperature", "temperature_decay", "min_temperature"], "reinforce samples as is"
         else:
-            yield ["entropy_bonus"], "the estimator is not reinforce"
+            yield ["entropy_bonus", "entropy_over", "baseline"], "the estimator is not reinforce"
+        if not self.fixed_length:
+            yield ["end_marker"], "messages end with EOS"

@@ -1,0 +1,1 @@
+"""The attribute-value game of Chaabouni et al. (2020)."""

@@ -1,0 +1,1 @@
+"""The Lewis referential game."""

@@ -1,0 +1,1 @@
+"""The Zipf game of Chaabouni et al. (2019)."""
