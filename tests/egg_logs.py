@@ -28,7 +28,7 @@ class Parameter:
     array: np.ndarray
 
 
-def write_egg_log(path, offset=0, **fields):
+def write_egg_log(path, offset=0, protocol=2, **fields):
     """Write arrays in `torch.save`'s layout, with stand-ins for the classes that it names."""
     names = ("egg", "egg.core", "egg.core.interaction", "torch", "torch._utils")
     modules = {name: ModuleType(name) for name in names}
@@ -65,7 +65,7 @@ def write_egg_log(path, offset=0, **fields):
     log = interaction()
     vars(log).update(fields)
     with mock.patch.dict(sys.modules, modules):
-        Writer(stream, protocol=2).dump(log)
+        Writer(stream, protocol=protocol).dump(log)
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("archive/data.pkl", stream.getvalue())
         for key, data in enumerate(storages):

@@ -1,6 +1,7 @@
 """Opening text, compressed text, spreadsheets and Parquet, within the limits on their size."""
 
 import bz2
+import csv
 import gzip
 import io
 import lzma
@@ -13,6 +14,7 @@ import pandas as pd
 from pyarrow import parquet
 
 from jaxcomm.archives.numpy_files import opened_archive
+from jaxcomm.archives.sheets import sheet_as_text
 from jaxcomm.errors import InputError, require
 from jaxcomm.limits import MOST_DOCUMENT_BYTES, MOST_LINES, MOST_TEXT_BYTES, require_size
 
@@ -20,6 +22,10 @@ _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, "
 _NOT_TEXT = (
     "it is not UTF-8 text, NumPy arrays, an EGG log, or a .parquet or .xlsx file. "
     "Save text as UTF-8, and a spreadsheet as .xlsx"
+)
+_JOINED = (
+    "a later line starts with a byte-order mark, as when files are joined with cat: "
+    "join them with pandas.concat, or remove the marks and any repeated headers"
 )
 
 
@@ -35,8 +41,8 @@ def opened_text(path: Path) -> Iterator[TextIO]:
     require_size(path.stat().st_size, limit, "this kind of file")
     with _damage_in_one_line(), ExitStack() as stack:
         if suffix == ".xlsx":
-            stack.enter_context(opened_archive(path, limit))
-            stream: IO[bytes] = io.BytesIO(_sheet(path).encode())
+            archive = stack.enter_context(opened_archive(path, limit))
+            stream: IO[bytes] = io.BytesIO(sheet_as_text(path, archive).encode())
         elif suffix == ".zip":
             archive = stack.enter_context(opened_archive(path))
             # macOS adds a folder of its own to every archive.
@@ -45,9 +51,11 @@ def opened_text(path: Path) -> Iterator[TextIO]:
             stream = stack.enter_context(archive.open(names[0]))
         else:
             stream = stack.enter_context(_OPENERS.get(suffix, open)(path, "rb"))
-        lines = 0
+        lines, tail = 0, b""
         while block := stream.read(2**20):
             require(b"\0" not in block, _NOT_TEXT)
+            require(b"\n\xef\xbb\xbf" not in tail + block, _JOINED)
+            tail = block[-3:]
             lines += block.count(b"\n")
             require(lines <= MOST_LINES, f"a text file may have up to {MOST_LINES:,} lines")
             require(stream.tell() <= limit, f"unpacked, it may take up to {limit / 2**30:g} GiB")
@@ -58,15 +66,14 @@ def opened_text(path: Path) -> Iterator[TextIO]:
             raise InputError(_NOT_TEXT) from None
 
 
-def _sheet(path: Path) -> str:
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False)
-    filled = [name for name, sheet in sheets.items() if sheet.size]
-    require(
-        len(filled) < 2,
-        f"it has several sheets, {', '.join(map(repr, filled))}: save one as a file of its own, "
-        "or read it with pandas and pass it to corpora.from_table",
-    )
-    return "".join(sheets[name].to_csv(sep="\t", header=False, index=False) for name in filled)
+def csv_rows(text: TextIO | list[str], separator: str, strict: bool = True) -> Iterator[tuple]:
+    """Each row's line number and cells."""
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
+    try:
+        yield from ((reader.line_num, cells) for cells in reader)
+    except csv.Error as error:
+        unclosed = "end of data" in str(error) and "a quote is never closed: is the file cut short?"
+        require(not strict, f"line {reader.line_num}: {unclosed or error}")
 
 
 def read_parquet(path: Path) -> pd.DataFrame:

@@ -30,7 +30,8 @@ _STORAGE_TYPES = {
     "BoolStorage": "?",
 }
 _UNREAD_NAMES = re.compile(
-    r"(numpy|torch|collections|argparse|_codecs)\..*|(__builtin__|builtins)\.(list|dict|set|bytes)"
+    r"(numpy|torch|collections|argparse|_codecs)\..*|(__builtin__|builtins)\."
+    r"(list|dict|set|frozenset|bytes|bytearray|int|long|float|complex|x?range|slice)"
 )
 _DAMAGE = (pickle.PickleError, EOFError, AttributeError, LookupError, TypeError, OverflowError)
 
@@ -57,7 +58,8 @@ class _Unpickler(pickle._Unpickler):
     """The Python unpickler, since a few bytes can make the C one allocate gigabytes."""
 
     dispatch = pickle._Unpickler.dispatch.copy()
-    del dispatch[pickle.BYTEARRAY8[0]]  # it allocates whatever length the file claims
+    # A bytearray is read as bytes. Its own loader allocates whatever length the file claims.
+    dispatch[pickle.BYTEARRAY8[0]] = dispatch[pickle.BINBYTES8[0]]
 
     def find_class(self, module: str, name: str) -> Any:
         match module, name:

@@ -24,6 +24,7 @@ from jaxcomm.corpora.choices import AUTO
 from jaxcomm.errors import InputError, require
 from jaxcomm.metrics import Measurement
 from jaxcomm.metrics.distances import DistanceName
+from jaxcomm.metrics.information import any_repeat
 from jaxcomm.metrics.run_axis import PerRun
 from jaxcomm.metrics.topography import EXACT_ROWS
 
@@ -103,7 +104,7 @@ def main(argv: list[str]) -> int:
         for label, result in zip(labels, results, strict=True):
             if label:
                 console.print(Text(_group_name(label), "bold"))
-            console.print(_table(result.values))
+            console.print(_table(result.values, _withheld(corpus)))
     return 0
 
 
@@ -221,14 +222,25 @@ def _jsonable(value: PerRun) -> object:
     return np.where(np.isnan(value), np.array(None), value).tolist()
 
 
-def _table(values: dict[str, PerRun]) -> Table:
+def _withheld(corpus: corpora.Corpus) -> tuple[str, ...]:
+    """The metrics that a run folder's table leaves out, as its report does."""
+    if corpus.runs is None or corpus.meanings is None or all(map(any_repeat, corpus.meanings)):
+        return ()
+    from jaxcomm.report.repeats import NEED_REPEATS  # the report is slow to import
+
+    return NEED_REPEATS
+
+
+def _table(values: dict[str, PerRun], withheld: tuple[str, ...]) -> Table:
     table = Table("metric", box=box.SIMPLE_HEAD)
     several = any(np.size(value) > 1 for value in values.values())
     for heading in ("mean", "deviation", "runs") if several else ("value",):
         table.add_column(heading, justify="right")
     for name, value in values.items():
         defined = np.atleast_1d(value)[~np.isnan(np.atleast_1d(value))]
-        if not defined.size:
+        if name.startswith(withheld):
+            cells = ["n/a"]
+        elif not defined.size:
             cells = ["undefined"]
         elif several:
             deviation = _figure(defined.std(ddof=1)) if defined.size > 1 else "undefined"

@@ -15,10 +15,10 @@ MISSING_MARKS = ("NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "None", "null", "NUL
 _NUMERAL = r"[-+]?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?"
 _NUMBER = re.compile(_NUMERAL)
 NUMBERS = re.compile(rf"{_NUMERAL}(?:[\s,;|]+(?:{_NUMERAL}|{'|'.join(MISSING_MARKS)}))*[,;|]?")
-_NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
+_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)|(?:[Aa]rray|tensor)\(([-+.\de]+)(?:,[^()]*=[^()=]*)?\)")
 # "(2.5)" is no list: it is how a spreadsheet may write a negative number.
-_LIST_START = re.compile(r"\[|(?:array|tensor|c)\(|\((?:np\.|(?!\d*\.\d+\)$)[^()]*\)?$)")
-_LIST = re.compile(r"(?:array|tensor)\(\[(.*)\][^\[\]]*\)|\[(.*)\]|c?\((.*)\)", re.DOTALL)
+_LIST_START = re.compile(r"\[|(?:[Aa]rray|tensor|c)\(|\((?!\d*\.\d+\)$)[^()]*\)?$")
+_LIST = re.compile(r"(?:[Aa]rray|tensor)\(\[(.*)\][^\[\]]*\)|\[(.*)\]|c?\((.*)\)", re.DOTALL)
 _ITEM = re.compile(r"""(['"])(.*?)\1(?![^\s,;|])|((?:\([^()]*\)|[^\s,;|])+)""")
 _PUNCTUATED = re.compile(r"""['";|(]""")
 _MARKER = re.compile(BRACKETED_MARKER)
@@ -47,9 +47,10 @@ def _frozen(value: Any) -> Any:
 
 
 def as_cell(value: Any) -> Any:
-    """The value frozen, or text without the space around it. Any empty value becomes ""."""
+    """The value frozen, or text stripped and with 3 for tensor(3). Any empty value becomes ""."""
     if isinstance(value, str):
-        return "" if (text := value.strip()) in ("[]", "()") else text
+        text = (_SCALAR.sub(r"\1\2", value) if value.rfind("(") > 0 else value).strip()
+        return "" if text in ("[]", "()") else text
     cell = _frozen(value)
     return (cell or "") if isinstance(cell, tuple) else "" if pd.isna(cell) else cell
 
@@ -76,8 +77,7 @@ def items(cell: Any) -> list:
     if not is_list(cell):
         return words(cell)
     if isinstance(cell, str):
-        listed = _LIST.fullmatch(_NUMPY_SCALAR.sub(r"\1", cell) if "np." in cell else cell)
-        if not listed or "..." in cell:
+        if not (listed := _LIST.fullmatch(cell)) or "..." in cell:
             cut = "is not one whole list: is the file cut short, or the cell unquoted?"
             raise ValueError("was shortened with '...' when it was printed" if listed else cut)
         inside = listed[listed.lastindex or 0]

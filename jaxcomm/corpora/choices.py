@@ -60,6 +60,7 @@ class Choices:
         for role in USUAL_NAMES:  # one name may stand for a list of one
             if (names := getattr(self, role)) is not None:
                 object.__setattr__(self, role, tuple(map(str, np.atleast_1d(names))))
+        require(isinstance(self.where, Mapping | None), 'where is a dictionary: {"phase": "test"}')
         require_choice("symbols", self.symbols, ("letters", "words", None))
         require_choice("comma", self.comma, ("decimal", "separator", None))
         valid = self.one_hot > 1 if isinstance(self.one_hot, int) else self.one_hot in (AUTO, None)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Int
 
+from jaxcomm.archives.sheets import SPREADSHEET_ERRORS
 from jaxcomm.corpora.cells import as_cell
 from jaxcomm.errors import InputError, require
 from jaxcomm.metrics.coding import MAX_PADDED_SYMBOLS
@@ -53,6 +54,8 @@ class Column:
             try:
                 if cell is ABSENT:
                     raise ValueError(f"has no {self.series.name!r}")
+                if isinstance(cell, str) and cell in SPREADSHEET_ERRORS:
+                    raise ValueError("is a spreadsheet's error: mend its formula, or type a value")
                 yield function(cell if isinstance(cell, tuple) else as_cell(cell))
             except ValueError as error:
                 refuse(self.series, self._ids == number, str(error))

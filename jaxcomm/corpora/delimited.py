@@ -1,6 +1,5 @@
 """Tables from text: CSV and TSV with titles above the header, or a message on each line."""
 
-import csv
 import re
 from array import array
 from collections.abc import Iterator
@@ -10,9 +9,10 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
+from jaxcomm.archives.table_files import csv_rows
 from jaxcomm.corpora.choices import Choices, listing
 from jaxcomm.corpora.column import BLOCK_ROWS, refuse
-from jaxcomm.errors import InputError, require
+from jaxcomm.errors import InputError
 
 SEPARATORS = "\t;|,"  # the comma comes last because lists in cells have commas too
 TEXT = "utf8[pyarrow]"  # the type of text that takes least memory
@@ -27,7 +27,7 @@ def read_delimited(text: TextIO, top: list, choices: Choices, notes: list[str]) 
         notes.append(f"the header is on line {start}; what is above it is skipped")
     # pandas fills out a row that was cut short, so the rows are checked before it reads them.
     names, width, lines, skipped = list[str](), 0, array("I"), set()
-    for number, (line, cells) in enumerate(_rows(text, separator)):
+    for number, (line, cells) in enumerate(csv_rows(text, separator)):
         if line < start or not "".join(cells).strip():
             skipped.add(number)
             continue
@@ -35,13 +35,14 @@ def read_delimited(text: TextIO, top: list, choices: Choices, notes: list[str]) 
             width = len(cells)
             names = cells if choices.header else [str(place + 1) for place in range(width)]
         elif len(cells) != width > 1 and "".join(names[len(cells) :] + cells[width:]).strip():
-            raise InputError(f"line {line} has {len(cells)} cells, and the table {width}")
+            from_r = ": if R wrote it, set row.names=FALSE" * (cells[0] == "1" and len(lines) == 1)
+            raise InputError(f"line {line} has {len(cells)} cells, and the table {width}{from_r}")
         elif cells == names and choices.header:
             raise InputError(f"line {line} repeats the header")
         lines.append(line)
     text.seek(0)
     if width == 1:  # one column needs no quotes around its commas
-        rows = (cells for n, (_, cells) in enumerate(_rows(text, separator)) if n not in skipped)
+        rows = (row for n, (_, row) in enumerate(csv_rows(text, separator)) if n not in skipped)
         frame = _in_blocks(map(separator.join, rows)).to_frame()
     else:
         layout = {"sep": separator, "skiprows": skipped, "usecols": range(width)}
@@ -70,7 +71,7 @@ def find_header(top: list[str], choices: Choices) -> tuple[int, str] | None:
     """The line and separator at which a cell names the messages."""
     found = [
         (line, separator, sum(bool(cell.strip()) for cell in cells))
-        for separator in SEPARATORS
+        for separator in SEPARATORS + " " * ('" "' in top[0])  # R's write.table uses spaces
         for line, cells in _first_rows(top, separator)
         if any(map(choices.names_messages, cells))
     ]
@@ -99,18 +100,8 @@ def _steady_separator(top: list[str]) -> str:
 
 
 def _first_rows(top: list[str], separator: str) -> list[tuple[int, list[str]]]:
-    rows = (row for row in _rows(top, separator, strict=False) if "".join(row[1]).strip())
+    rows = (row for row in csv_rows(top, separator, strict=False) if "".join(row[1]).strip())
     return list(islice(rows, 20))  # a header must be among these
-
-
-def _rows(text: TextIO | list[str], separator: str, strict: bool = True) -> Iterator[tuple]:
-    """Each row's line number and cells."""
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
-    try:
-        yield from ((reader.line_num, cells) for cells in reader)
-    except csv.Error as error:
-        unclosed = "end of data" in str(error) and "a quote is never closed: is the file cut short?"
-        require(not strict, f"line {reader.line_num}: {unclosed or error}")
 
 
 def _in_blocks(texts: Iterator[str]) -> pd.Series:

@@ -35,8 +35,7 @@ def read_interaction(archive: ZipFile, pickle_name: str, choices: Choices) -> Co
     said = picked("messages")
     require(len(said) == 1, "the log holds no message: name one tensor with --messages")
     notes: list[str] = []
-    messages = _symbols(load(said[0]))
-    arrays = {"messages": messages}
+    arrays = {"messages": (messages := _symbols(load(said[0])))}
     if choices.meanings:
         arrays |= meaning_arrays(joined(flat, picked("meanings")), choices.one_hot, notes)
     elif choices.meanings is None and "sender_input" in tensors:

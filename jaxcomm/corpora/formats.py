@@ -53,8 +53,7 @@ def read(path: str | PathLike[str], **choices: Any) -> Corpus:
 def _read_file(path: Path, choices: Choices) -> Corpus:
     with path.open("rb") as stream:
         start = stream.read(8)
-    if start.startswith(b"\x80"):
-        raise InputError("it is a bare pickle, which is not loaded: save it with torch.save")
+    require(start[:1] != b"\x80", "it is a bare pickle, which is not loaded: use torch.save")
     if start.startswith(b"\x93NUMPY"):
         return read_arrays(["messages"], lambda _: archives.read_npy(path), choices)
     if start.startswith(b"PAR1"):

@@ -15,8 +15,7 @@ from jaxcomm.errors import InputError, require
 
 def read_json_lines(text: TextIO) -> pd.DataFrame:
     """An object on each line, whose keys are columns, or a message on each line."""
-    lines = enumerate(text, start=1)
-    return _table(((n, _decoded(n, line)) for n, line in lines if line.strip()), "line")
+    return _table(((n, _decoded(n, row)) for n, row in enumerate(text, 1) if row.strip()), "line")
 
 
 def read_json(text: TextIO, choices: Choices) -> pd.DataFrame:

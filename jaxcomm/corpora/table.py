@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxcomm.corpora.attributes import read_attributes
-from jaxcomm.corpora.cells import token
+from jaxcomm.corpora.cells import as_cell, token
 from jaxcomm.corpora.choices import Choices, find, listing
 from jaxcomm.corpora.column import Column
 from jaxcomm.corpora.corpus import Corpus
@@ -37,8 +37,9 @@ def read_table(frame: pd.DataFrame, choices: Choices, notes: list[str]) -> Corpu
     picked = choices.pick_all(names, notes)
     for name, wanted in (choices.where or {}).items():
         labels = _labels(frame[find(str(name), names, "where")])
-        for value in (values := list(map(token, np.atleast_1d(np.array(wanted, object))))):
-            has = f"its first values are {listing(labels.unique()[:12])}"
+        wanted = wanted if pd.api.types.is_list_like(wanted) else [wanted]
+        for value in (values := [token(as_cell(each)) for each in wanted]):
+            has = f"in the rows that are left, its first values are {listing(labels.unique()[:12])}"
             require(value in labels, f"--where finds no row whose {name!r} is {value!r}: {has}")
         frame = frame[labels.isin(values)]
 
@@ -60,5 +61,13 @@ def read_table(frame: pd.DataFrame, choices: Choices, notes: list[str]) -> Corpu
 
 def _labels(series: pd.Series) -> pd.Categorical:
     """Each cell as one label, so that 1, 1.0 and " 1" are the same."""
-    ids, distinct = pd.factorize(Column(series).map(lambda cell: token(str(cell)), object))
+    spellings: dict[Any, str] = {}
+
+    def label(cell: Any) -> Any:
+        if isinstance(value := token(text := str(cell)), float):
+            first = spellings.setdefault(value, text)
+            require(first == text, f"and {first!r} could be one number or two labels: rewrite one")
+        return value
+
+    ids, distinct = pd.factorize(Column(series).map(label, object))
     return pd.Categorical.from_codes(ids, pd.Index(distinct, object))

@@ -68,6 +68,13 @@ def test_fields_that_are_not_used_may_hold_arrays_and_parameters(egg_log):
     assert (corpora.read(path, meanings="aux.weights").meanings == MEANINGS + 5).all()
 
 
+@pytest.mark.parametrize("protocol", [2, 5])
+def test_plain_python_values_in_a_log_are_passed_over(egg_log, protocol):
+    aux = {"seen": frozenset([1]), "rows": range(3), "raw": bytearray(b"a"), "z": 1j}
+    path = egg_log(protocol=protocol, message=MESSAGES, aux=aux, counts=defaultdict(int))
+    assert (corpora.read(path).messages == MESSAGES).all()
+
+
 def test_a_numpy_function_in_a_log_is_not_run(egg_log, tmp_path):
     class SavesFile:
         def __reduce__(self):
@@ -205,3 +212,15 @@ def test_a_diverged_run_is_named_and_left_out_of_the_mean(run_folder, capsys):
     output = capsys.readouterr()
     assert "run 2 (seed 7) diverged" in output.err
     assert ["length", "1.500000", "0.707107", "2"] in map(str.split, output.out.splitlines())
+
+
+def test_a_run_folders_table_withholds_nmi_where_no_meaning_repeats(run_folder, capsys):
+    def nmi():
+        assert main(["metrics", str(run_folder)]) == 0
+        rows = map(str.split, capsys.readouterr().out.splitlines())
+        return next(row[1] for row in rows if row[:1] == ["nmi"])
+
+    assert nmi() == "n/a"
+    twice = np.stack([[[1, 2], [1, 2], [2, 1], [2, 1]]] * 3)
+    np.savez(run_folder / "messages" / "test.npz", messages=twice, meanings=twice)
+    assert float(nmi()) == pytest.approx(1)
