@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from jaxcomm.metrics.alignment import Alignment
 from jaxcomm.metrics.coding import Eos, Meanings, Messages, code_meanings, code_messages
@@ -14,6 +14,7 @@ from jaxcomm.metrics.parts import levels_of
 from jaxcomm.metrics.run_axis import Data, same_games
 from jaxcomm.metrics.segmentation import Segmentation
 from jaxcomm.metrics.topography import TopsimResult, TopsimSettings, topsim_of
+from jaxcomm.metrics.zipf import frequencies_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,11 @@ class Language:
     @property
     def paired(self) -> tuple[Meanings, Messages]:
         return self.meanings, self.messages
+
+    @cached_property
+    def frequency(self) -> Float[np.ndarray, " game"] | None:
+        """How often each game occurs, if the transcript says so."""
+        return frequencies_of(self.arrays.get("frequency"), self.messages)
 
     @cached_property
     def levels(self) -> Int[np.ndarray, " game"]:

@@ -62,6 +62,14 @@ def _mean_of(name: str) -> Metric:
     return Metric(name, mean)
 
 
+def _weighted(values: Callable[[Language], Data], **fields: Any) -> Metric:
+    def mean(language: Language) -> float:
+        defined_if(len(language.messages), "there are no games")
+        return float(np.average(np.asarray(values(language), float), weights=language.frequency))
+
+    return Metric("frequency", mean, **fields)
+
+
 def _of_messages(metric: Callable[[Messages], float], **fields: Any) -> Metric:
     return Metric("messages", lambda language: metric(language.messages), **fields)
 
@@ -141,7 +149,13 @@ def _no_meaning_repeats(language: Language) -> str | None:
 METRICS: dict[str, Metric] = {
     "loss": _mean_of("loss"),
     "accuracy": _mean_of("accuracy"),
+    "attribute_accuracy": _mean_of("attribute_accuracy"),
+    "weighted_accuracy": _weighted(
+        lambda language: language.arrays["accuracy"],
+        applies=lambda language: "accuracy" in language.arrays,
+    ),
     "length": _of_messages(length_of),
+    "weighted_length": _weighted(lambda language: language.messages.lengths),
     "entropy": _of_messages(entropy_of),
     "nmi": _of_both(nmi_of, caveat=_no_meaning_repeats),
     "ami": _of_both(ami_of),
@@ -170,7 +184,11 @@ METRICS: dict[str, Metric] = {
     ),
     "distinct_messages": _of_messages(lambda messages: messages.ids.max(initial=-1) + 1),
     "type_length": _of_messages(type_length_of, applies=_lengths_differ),
-    "abbreviation_p_value": _of_messages(p_value_of, applies=_lengths_differ),
+    "abbreviation_p_value": Metric(
+        "messages",
+        lambda language: p_value_of(language.messages, language.frequency),
+        applies=_lengths_differ,
+    ),
     "harris_boundaries": _segmented(Segmentation.boundaries),
     "harris_words": _segmented(Segmentation.distinct_words),
     "harris_topsim": _word_topsim(lambda language: language.word_topsim),

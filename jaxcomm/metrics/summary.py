@@ -32,6 +32,8 @@ SUMMARY_EXACT_ROWS = 10_000  # under a second, since every training job ends wit
 OPTIONAL_ARRAYS = {
     "loss": 1,
     "accuracy": 1,
+    "attribute_accuracy": 1,
+    "frequency": 1,
     "context": 1,
     "uncut_messages": 2,
     "targets": 3,

@@ -4,18 +4,20 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Real
 
 from jaxcomm.errors import require_count
 from jaxcomm.metrics.coding import UNSTATED, Eos, Messages, first_rows
 from jaxcomm.metrics.run_axis import Data, PerRun, defined_if, message_runs
 from jaxcomm.metrics.usage import length_of
 
-ByMessage = Int[np.ndarray, " message"]
-Totals = Int[np.ndarray, " shuffle"]
+Frequencies = Float[np.ndarray, " game"]
+ByMessage = Real[np.ndarray, " message"]
+Totals = Real[np.ndarray, " shuffle"]
 
 PERMUTATIONS = 999
 _EXACT_MESSAGES = 7  # which have 5,040 orders
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,10 @@ def abbreviation(
     return Abbreviation(
         runs.per_run("token_length", length_of),
         runs.per_run("type_length", type_length_of),
-        runs.per_run("p_value", lambda said: p_value_of(said, permutations, seed)),
-        runs.per_run("p_value_longer", lambda said: p_value_of(said, permutations, seed, True)),
+        runs.per_run("p_value", lambda said: p_value_of(said, None, permutations, seed)),
+        runs.per_run(
+            "p_value_longer", lambda said: p_value_of(said, None, permutations, seed, True)
+        ),
     )
 
 
@@ -66,20 +70,48 @@ def type_length_of(messages: Messages) -> float:
     return length_of(messages[first_rows(messages.ids)])
 
 
+def frequencies_of(given: Data | None, messages: Messages) -> Frequencies | None:
+    """A transcript's `frequency` array, which stands for listing each game so many times."""
+    if given is None:
+        return None
+    frequency = np.asarray(given)
+    defined_if(
+        frequency.shape == (len(messages),)
+        and frequency.dtype.kind in "iuf"
+        and 0 < frequency.sum() < np.inf
+        and frequency.min() >= 0,
+        "frequency does not have a number of at least 0 for each game",
+    )
+    return frequency.astype(float)
+
+
 def p_value_of(
-    messages: Messages, permutations: int = PERMUTATIONS, seed: int = 0, longer: bool = False
+    messages: Messages,
+    frequency: Frequencies | None,
+    permutations: int = PERMUTATIONS,
+    seed: int = 0,
+    longer: bool = False,
 ) -> float:
     defined_if(len(messages), "there are no games")
-    uses, lengths = np.bincount(messages.ids), messages.lengths[first_rows(messages.ids)]
+    uses, lengths = np.bincount(messages.ids, frequency), messages.lengths[first_rows(messages.ids)]
     defined_if(np.ptp(lengths), "all messages have the same length")
     defined_if(np.ptp(uses), "all messages are equally frequent")
-    # Whole numbers of symbols are compared, since rounded means would lose ties.
+    # Counts give whole numbers of symbols, whose ties are exact. Stated frequencies are rounded.
     observed = uses @ lengths
+    slack = 0 if frequency is None else _ROUNDING * observed
     if len(uses) <= _EXACT_MESSAGES:
         totals = np.array(list(itertools.permutations(lengths.tolist()))) @ uses
     else:
-        totals = np.append(_shuffled_totals(uses, lengths, permutations, seed), observed)
-    return float(np.mean(totals >= observed if longer else totals <= observed))
+        shuffled = _shuffled_totals if frequency is None else _plainly_shuffled_totals
+        totals = np.append(shuffled(uses, lengths, permutations, seed), observed)
+    return float(np.mean(totals >= observed - slack if longer else totals <= observed + slack))
+
+
+def _plainly_shuffled_totals(
+    uses: ByMessage, lengths: ByMessage, shuffles: int, seed: int
+) -> Totals:
+    random = np.random.default_rng(seed)
+    return np.array([uses @ random.permutation(lengths) for _ in range(shuffles)])
 
 
 def _shuffled_totals(uses: ByMessage, lengths: ByMessage, shuffles: int, seed: int) -> Totals:
