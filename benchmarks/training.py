@@ -34,8 +34,9 @@ from jaxcomm.training import hosts
 def watch(command: list[str], lines: int, **environment: str) -> tuple[list[float], float]:
     """The seconds at which a command prints its first "epoch" lines, and its peak memory in GB."""
     started = time.perf_counter()
+    # In a session of its own, the command would be scheduled with another priority than ours.
     process = subprocess.Popen(
-        command, stdout=subprocess.PIPE, env=os.environ | environment, start_new_session=True
+        command, stdout=subprocess.PIPE, env=os.environ | environment, process_group=0
     )
     try:
         epochs = (line for line in process.stdout if line.startswith(b"epoch"))
@@ -81,7 +82,14 @@ def steady_state(game, seeds: int, settings: dict, seconds: float, scratch: str)
 
     timed("compile", 1)
     every = game.defaults.updated(split_keywords(settings)[0]).validate_every
-    return timed("steady", every * math.ceil(seconds / seeds / timed("estimate", 1) / every))
+    each = timed("estimate", 1)
+    # A very short epoch is hidden by the job's start, and so the first estimate may be far off.
+    for attempt in range(3):
+        epochs = every * math.ceil(seconds / seeds / each / every)
+        each = timed(f"steady-{attempt}", epochs)
+        if each * seeds * epochs > seconds / 2:
+            break
+    return each
 
 
 def peer_epoch(command: str, epochs: int, copies: int) -> float:
