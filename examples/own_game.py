@@ -1,7 +1,6 @@
-"""A game of your own: the attribute-value game of Chaabouni et al. (2020).
+"""A game of your own: the speaker sees two numbers, and the listener must name the larger.
 
-The speaker sees an object, and the listener must rebuild it from the message. Some combinations
-of values are never trained on, so the test shows whether the language generalises.
+Some pairs are never trained on, so the test shows whether the agents can handle new ones.
 
     python examples/own_game.py runs/own
     jaxcomm train examples/own_game.py --values 8 --seeds 5 --out runs/own-8
@@ -19,17 +18,15 @@ import jaxcomm
 
 
 @dataclass(frozen=True)
-class AttributeValueGame(jaxcomm.Game):
-    """The listener names every attribute's value of the object that the speaker sees."""
+class MaximumGame(jaxcomm.Game):
+    """The listener names the larger of the two numbers that the speaker sees."""
 
-    attributes: int = 2
-    """How many attributes an object has."""
     values: int = 10
-    """How many values an attribute has."""
+    """The numbers run from 0 up to, but not including, this."""
     held_out: float = 0.1
-    """The share of objects that occur in the test alone."""
+    """The share of pairs that occur in the test alone."""
     repeats: int = 10
-    """How often an epoch shows each training object."""
+    """How often an epoch shows each training pair."""
 
     @property
     def defaults(self) -> jaxcomm.Settings:
@@ -44,9 +41,9 @@ class AttributeValueGame(jaxcomm.Game):
         )
 
     def generate(self, seed: int) -> dict[str, dict[str, np.ndarray]]:
-        grid = np.indices((self.values,) * self.attributes, dtype=np.int16)
-        objects = np.random.default_rng(seed).permutation(grid.reshape(self.attributes, -1).T)
-        novel, familiar = np.split(objects, [round(self.held_out * len(objects))])
+        grid = np.indices((self.values, self.values), dtype=np.int16)
+        pairs = np.random.default_rng(seed).permutation(grid.reshape(2, -1).T)
+        novel, familiar = np.split(pairs, [round(self.held_out * len(pairs))])
         return {
             "train": {"meanings": np.tile(familiar, (self.repeats, 1))},
             "validation": {"meanings": familiar},
@@ -54,29 +51,27 @@ class AttributeValueGame(jaxcomm.Game):
         }
 
     def speaker_tokens(self, games, net: jaxcomm.Network) -> jaxcomm.Tokens:
-        """One token for each attribute."""
-        cells = games["meanings"] + self.values * np.arange(self.attributes)
-        unit_normal = nn.initializers.normal(1)
-        embed = nn.Embed(self.attributes * self.values, net.width, embedding_init=unit_normal)
-        return jaxcomm.Tokens(embed(cells))
+        """One token for each number."""
+        embed = nn.Embed(self.values, net.width, embedding_init=nn.initializers.normal(1))
+        return jaxcomm.Tokens(embed(games["meanings"]))
 
     def listener_output(self, games, reading: jax.Array, net: jaxcomm.Network) -> jax.Array:
-        """Logits, [game, attribute, value]."""
-        return nn.DenseGeneral((self.attributes, self.values))(reading)
+        """A logit for each number."""
+        return nn.Dense(self.values)(reading)
 
     def score(self, games, output: jax.Array) -> jaxcomm.Score:
-        losses = optax.softmax_cross_entropy_with_integer_labels(output, games["meanings"])
-        right = output.argmax(axis=-1) == games["meanings"]
-        return jaxcomm.Score(loss=losses.sum(axis=1), accuracy=right.all(axis=1))
+        larger = games["meanings"].max(axis=1)
+        loss = optax.softmax_cross_entropy_with_integer_labels(output, larger)
+        return jaxcomm.Score(loss, accuracy=output.argmax(axis=-1) == larger)
 
 
 if __name__ == "__main__":
-    game = AttributeValueGame()
+    game = MaximumGame()
     jaxcomm.testing.check_game(game)
     run = jaxcomm.train(game, seeds=2, out=sys.argv[1] if sys.argv[1:] else "runs/own")
-    shown = run.summary.query("metric in ['accuracy', 'topsim', 'posdis']")
+    shown = run.summary.query("metric in ['accuracy', 'distinct_messages']")
     print(shown.pivot_table("value", "metric", "split")[run.splits].round(3))
 
-    pair = run.agents(0)
-    message = pair.speak(meanings=[3, 7])
-    print(f"[3, 7] is called {message}, and heard as {pair.listen(message).argmax(axis=-1)}")
+    agents = run.agents(0)
+    message = agents.speak(meanings=[3, 7])
+    print(f"[3, 7] is called {message}, and heard as {agents.listen(message).argmax()}")

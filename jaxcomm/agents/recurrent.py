@@ -52,12 +52,17 @@ class _RecurrentAgent(nn.Module):
     embedding_size: int = 64
     embedding: str = "affine"
 
-    def maps(self, vocabulary: int, width: int) -> tuple[AffineMap, AffineMap, AffineMap]:
+    def maps(self, vocabulary: int, width: int) -> tuple[Any, AffineMap, AffineMap]:
         """The maps that take a symbol, an embedding and a state to the cell's gates."""
         gates, bound = _CELLS[self.cell][1] * width, 1 / math.sqrt(width)
         from_embedding = Affine(gates, bound, name="input").weights(self.embedding_size)
         from_state = Affine(gates, bound, name="state").weights(width)
         embed = self._embedding(vocabulary)
+        # Embedding first makes a step 1.4 times as fast with 1,100 symbols in 10 dimensions. It
+        # rounds differently, so the gated affine agents of the published studies never do it.
+        gated_affine = self.cell != "rnn" and self.embedding == "affine"
+        if vocabulary > 8 * self.embedding_size and not gated_affine:
+            return lambda symbols: from_embedding(embed(symbols)), from_embedding, from_state
         # The vocabulary is smaller than a batch of messages, so embedding it whole is cheaper.
         return embed.then(from_embedding), from_embedding, from_state
 

@@ -117,6 +117,9 @@ class AttributeValueGame(Game):
         each, asked = choosing.score(output, games["meanings"]), self._asked(games["meanings"])
         return Score(each.loss.mean(axis=1, where=asked), each.accuracy.prod(axis=1, where=asked))
 
+    def action_logits(self, output: Float[Array, "game attribute value"]) -> Array:
+        return output
+
     def probe(
         self,
         agents: "BatchedAgents",

@@ -114,6 +114,10 @@ class ReferentialGame(ReferentialWorld, Game):
     def score(self, games: Batch, output: Float[Array, "game candidate"]) -> Score:
         return choosing.score(output, games.get("target", jnp.arange(len(output))))
 
+    def action_logits(self, output: Float[Array, "game candidate"]) -> Array:
+        require(not self.candidates_from_batch, "causal influence needs distractors to be fresh")
+        return output[:, None]
+
     def annotations(self, games: Arrays) -> dict[str, np.ndarray]:
         return {"item": games["item"]}
 

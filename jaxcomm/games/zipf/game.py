@@ -34,7 +34,7 @@ class ZipfGame(Game):
     games_per_epoch: int = 25_600
     """How many inputs are drawn for an epoch."""
 
-    default_epochs: ClassVar[int] = 200
+    default_epochs: ClassVar[int] = 120
 
     def __post_init__(self) -> None:
         given = tuple(np.ravel(self.frequencies).astype(float).tolist())
@@ -108,6 +108,9 @@ class ZipfGame(Game):
 
     def score(self, games: Batch, output: Float[Array, "game input"]) -> Score:
         return choosing.score(output, games["meanings"][:, 0])
+
+    def action_logits(self, output: Float[Array, "game input"]) -> Array:
+        return output[:, None]
 
     def annotations(self, games: Arrays) -> dict[str, np.ndarray]:
         return {"frequency": self.probabilities[games["meanings"][:, 0]]}
