@@ -27,6 +27,7 @@ from .games.protocol import Score as Score
 from .games.reconstruction.game import ReconstructionGame as ReconstructionGame
 from .games.referential.game import ReferentialGame as ReferentialGame
 from .games.zipf.game import ZipfGame as ZipfGame
+from .jobs.generations import iterated_learning as iterated_learning
 from .jobs.learnability import ease_of_learning as ease_of_learning
 from .jobs.reports import EpochReport as EpochReport
 from .jobs.search import search as search
@@ -38,6 +39,8 @@ from .trained.agents import Agents as Agents
 from .trained.folder import Run as Run
 from .trained.folder import load as load
 from .trained.influence import causal_influence as causal_influence
+from .trained.strangers import cross_play as cross_play
+from .trained.strangers import synchronisation as synchronisation
 from .training.objective import Play as Play
 from .training.trainer import State as State
 from .training.trainer import Trainer as Trainer

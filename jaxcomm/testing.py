@@ -13,6 +13,7 @@ from jaxcomm.jobs.rehearsal import first_games, rehearse, require_repeatable
 from jaxcomm.jobs.replay import Replay
 from jaxcomm.training import epochs
 from jaxcomm.training.batched import BatchedAgents
+from jaxcomm.training.population import pair_of
 from jaxcomm.training.programs import Programs, jit_for_one_use
 
 
@@ -33,6 +34,7 @@ def check_game(game: Game, **settings: Any) -> None:
     programs = Programs(game, chosen)
     start = programs.compiled(epochs.start, how=jit_for_one_use)
     fresh = jax.device_get(start(chosen, programs.shared, data["train"], 0).training.variables)
+    fresh = pair_of(chosen, fresh)
     rehearse(Replay(programs, chosen, data["train"], fresh), data)
     agents = BatchedAgents(programs, chosen, fresh)
     games = first_games(agents, data["train"])

@@ -15,6 +15,7 @@ _CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE has ended
 
 COMMANDS = {
     "train": "train agents on a game, or resume or extend a run folder",
+    "iterate": "pass a language through generations of agents, by iterated learning",
     "search": "train many settings of a game and tabulate the results",
     "report": "write tables, figures and an HTML page from run or search folders",
     "metrics": "measure the messages in a run folder or a file",

@@ -63,6 +63,8 @@ class MetricsFlags:
     """Whether a table's first row names its columns. If not, they are called 1, 2 and so on."""
     split: str | None = None
     """Which split of a run folder to measure. The default is test."""
+    speaker: int | None = None
+    """Which speaker to measure, if the folder's runs are populations. They count from 0."""
     distance: DistanceName | None = None
     """How topsim compares meanings. The default is a run folder's own, or hamming if discrete."""
     normalise: bool = False
@@ -128,6 +130,7 @@ def _read(flags: MetricsFlags) -> corpora.Corpus:
         comma=flags.comma,
         header=flags.header,
         split=flags.split,
+        speaker=flags.speaker,
     )
 
 

@@ -16,7 +16,7 @@ from jaxcomm.store.folder import read_arrays
 from jaxcomm.trained.folder import Run
 from jaxcomm.training.hosts import is_leader
 
-_SHOWN = ("accuracy", "length", "nmi", "ami", "topsim")
+_SHOWN = ("accuracy", "length", "nmi", "ami", "topsim", "synchronisation")
 _TABLE_WIDTH = 120
 _NEED_REPEATS = ("nmi", "ami")
 
@@ -33,10 +33,10 @@ def main(arguments: Sequence[str]) -> int:
     game, keywords = flags.parse("train", arguments, TrainFlags)
     environment.prepare(keywords.pop("distributed", False))
     run = train(game, **keywords)
-    return _conclude(run, keywords["out"]) if is_leader() else 0
+    return conclude(run, keywords["out"]) if is_leader() else 0
 
 
-def _conclude(run: Run, out: Path) -> int:
+def conclude(run: Run, out: Path) -> int:
     """Print the main results. The status is 1 if every run diverged."""
     runs, console = run.runs, PlainConsole()
     sound = runs[runs.status != "diverged"]
@@ -64,12 +64,14 @@ def _print_table(console: PlainConsole, run: Run, sound: list[int]) -> None:
     title = f"\nMean ± standard deviation over {len(sound)} seeds:" if len(sound) > 1 else ""
     console.width = max(console.width, _TABLE_WIDTH)  # a cell that wraps is hard to read
     console.print(title, table, sep="\n")
+    if run.population != (1, 1):
+        console.print("A seed's value is the mean over its speakers, with their linked listeners.")
     if no_repeats:
         console.print("n/a: no meaning occurs twice, so this would not measure what messages mean.")
 
 
 def _meanings_repeat(run: Run, split: str, runs: list[int]) -> bool:
-    meanings = read_arrays(run.path / "messages" / f"{split}.npz")["meanings"]
+    meanings = read_arrays(run.transcript_file(split, speaker=0))["meanings"]
     return all(map(any_repeat, meanings[runs]))
 
 

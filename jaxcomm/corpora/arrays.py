@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -96,8 +97,9 @@ def read_run(path: Path, choices: Choices) -> Corpus:
     distance = folder.config["game"]["meaning_distance"]
     split = choices.split or "test"
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the notes say it once
-        transcript = folder.transcript(split)
-        seen = [folder.transcript(name)["messages"] for name in seen_before(split, folder.splits)]
+        read = partial(folder.transcript, speaker=choices.speaker)
+        transcript = read(split)
+        seen = [read(name)["messages"] for name in seen_before(split, folder.splits)]
     stored = len(transcript["messages"])
     runs = folder.runs[["run", "seed", "status"]][:stored]
     require(len(runs) == stored, f"runs.csv lists {len(runs)} runs, and the messages {stored}")

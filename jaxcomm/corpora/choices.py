@@ -55,6 +55,7 @@ class Choices:
     one_hot: OneHot = AUTO
     header: bool = True
     split: str | None = None
+    speaker: int | None = None
 
     def __post_init__(self) -> None:
         for role in USUAL_NAMES:  # one name may stand for a list of one

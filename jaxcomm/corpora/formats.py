@@ -37,6 +37,7 @@ def read(path: str | PathLike[str], **choices: Any) -> Corpus:
         one_hot: The number of values of each one-hot attribute, or None to decode nothing.
         header: If False, the columns are called "1", "2" and so on.
         split: Which split of a run folder to read.
+        speaker: Whose messages to read, if the folder's runs are populations.
     """
     path, chosen = Path(path).expanduser(), Choices(**choices)
     require(path.exists(), f"{path} does not exist")
@@ -44,7 +45,7 @@ def read(path: str | PathLike[str], **choices: Any) -> Corpus:
         return read_run(path, chosen)
     require(path.is_file(), f"{path} is a pipe or a device: save it as a file first")
     try:
-        chosen.refuse("a file, only to a run folder", "split")
+        chosen.refuse("a file, only to a run folder", "split", "speaker")
         return _read_file(path, chosen)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -24,7 +24,9 @@ def from_table(frame: pd.DataFrame, **choices: Any) -> Corpus:
     [('k', 'a'), ('m', 'o')]
     """
     require(isinstance(frame, pd.DataFrame), f"a table is a DataFrame, not {type(frame).__name__}")
-    (chosen := Choices(**choices)).refuse("a DataFrame or a Parquet file", "header", "split")
+    (chosen := Choices(**choices)).refuse(
+        "a DataFrame or a Parquet file", "header", "split", "speaker"
+    )
     frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
     return read_table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row")), chosen, [])
 

@@ -36,10 +36,11 @@ from jaxcomm.store.folder import RunFolder
 from jaxcomm.store.ownership import locked, remove
 from jaxcomm.store.writing import as_json, write_json
 from jaxcomm.trained.agents import Agents
-from jaxcomm.trained.loading import agents_of
+from jaxcomm.trained.loading import members_of
 from jaxcomm.training import batches, epochs, hosts, memory, placement, serialising
 from jaxcomm.training.batched import BatchedAgents
 from jaxcomm.training.epochs import RunState
+from jaxcomm.training.population import pair_of
 from jaxcomm.training.programs import Programs, jit_for_one_use
 from jaxcomm.training.runs import Plan, RunSoFar
 from jaxcomm.training.wiring import Variables
@@ -49,7 +50,7 @@ _logger = logging.getLogger(__name__)
 # All that a job writes, but for config.json, in the order in which an overwrite removes it.
 CONTENTS = (
     *("summary.csv", "messages", "history.csv", "runs.csv", "tracked.csv", "checkpoints"),
-    *("snapshots", "agents", "tensorboard", replay.FILE),
+    *("snapshots", "agents", "tensorboard", "speakers.csv", "pairs.csv", replay.FILE),
 )
 
 
@@ -186,7 +187,7 @@ class _Attempt:
             return self._replay.agrees_with(folder.path, same_libraries)
         with suppress(InputError, FileNotFoundError):
             if stored["finished"] and runs and runs[0].epoch == folder.runs.epoch[0]:
-                agents = agents_of(self.programs, self.job.plans[0], runs[0])
+                agents = members_of(self.programs, self.job.plans[0], runs[0]).pair(0)
                 return replay.repeats_transcript(folder, agents, self.data["validation"])
         return True  # the folder has nothing to compare with
 
@@ -216,11 +217,11 @@ class _Attempt:
             transcript = agents.transcribe(first_games(agents, self.data["validation"]))
             for metric in self.options.track:
                 tracking.measure(metric, Agents(agents, self.job.plans[0].data_seed), transcript)
-        starts.started_from(self._shapes, self.job.starts[0])
+        starts.started_from(self._shapes, self.job.starts[0], self.settings)
 
     @cached_property
     def _replay(self) -> Replay:
-        fresh = self._fresh_state(self.job.plans[0]).training.variables
+        fresh = pair_of(self.settings, self._fresh_state(self.job.plans[0]).training.variables)
         return Replay(self.programs, self.settings, self.data["train"], fresh)
 
     @cached_property
@@ -240,7 +241,7 @@ class _Attempt:
 
     def _fresh_run(self, index: int) -> RunSoFar:
         state = self._fresh_state(self.job.plans[index])
-        return RunSoFar(starts.started_from(state, self.job.starts[index]))
+        return RunSoFar(starts.started_from(state, self.job.starts[index], self.settings))
 
     def _begin(self, config: Config, stored: Config, runs: list[RunSoFar]) -> None:
         job = self.job

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,11 @@ import pandas as pd
 from jaxcomm import metrics
 from jaxcomm.games.protocol import Game
 from jaxcomm.games.sampling import Arrays
-from jaxcomm.store.folder import TRACKED_COLUMNS
+from jaxcomm.jobs.census import census
+from jaxcomm.store.folder import TRACKED_COLUMNS, speaker_folder
 from jaxcomm.store.transcript import stack_runs
 from jaxcomm.store.writing import write_arrays, write_table
-from jaxcomm.trained.loading import agents_of
+from jaxcomm.trained.loading import members_of
 from jaxcomm.training.batched import BatchedAgents, with_more
 from jaxcomm.training.hosts import cores
 from jaxcomm.training.objective import MEASURES
@@ -54,26 +56,31 @@ def write_outcome(
     runs: Sequence[RunSoFar],
     check_stop: Callable[[], None],
 ) -> RowCounts:
-    """Write every split's messages, and summary.csv. A diverged run's values are all NaN."""
+    """Write every split's messages, and the tables about them. A diverged run's values are NaN."""
 
-    def evaluate(index: int) -> tuple[dict[str, Arrays], pd.DataFrame]:
+    def evaluate(index: int) -> tuple[list[dict[str, Arrays]], dict[str, pd.DataFrame]]:
         check_stop()
         plan, run, game = plans[index], runs[index], programs.game
-        agents = agents_of(programs, plan, run).batched
-        splits = transcribe(agents, game.generate(plan.data_seed), plan.data_seed)
-        summary = summarise(game, splits).assign(run=index, seed=plan.seed)
-        return splits, summary.assign(value=np.nan) if run.state.diverged else summary
+        members, data = members_of(programs, plan, run), game.generate(plan.data_seed)
+        spoken = [transcribe(each.batched, data, plan.data_seed) for each in members.speakers]
+        if plan.settings.is_one_pair:
+            tables = {"summary.csv": summarise(game, spoken[0])}
+        else:
+            spoken, tables = census(members, data, spoken, partial(summarise, game))
+        return spoken, {name: _labelled(each, index, plan, run) for name, each in tables.items()}
 
     with ThreadPoolExecutor(cores()) as pool:
         # A user's code may rely on global state, such as NumPy's seed, and so gets no threads.
         evaluated = (pool.map if programs.is_built_in else map)(evaluate, range(len(runs)))
-        transcripts, summaries = zip(*evaluated, strict=True)
-    for split in transcripts[0]:
-        arrays = stack_runs([each[split] for each in transcripts])
-        write_arrays(folder / "messages" / f"{split}.npz", arrays)
-    summary = pd.concat(summaries)[["run", "seed", "split", "metric", "value"]]
-    write_table(folder / "summary.csv", summary)
-    return {"summary.csv": len(summary)}
+        spoken, measured = zip(*evaluated, strict=True)
+    for speaker, transcripts in enumerate(zip(*spoken, strict=True)):
+        place = folder / speaker_folder("messages", speaker, len(spoken[0]))
+        for split in transcripts[0]:
+            write_arrays(place / f"{split}.npz", stack_runs([each[split] for each in transcripts]))
+    tables = {name: pd.concat([each[name] for each in measured]) for name in measured[0]}
+    for name, table in tables.items():
+        write_table(folder / name, table)
+    return {name: len(table) for name, table in tables.items()}
 
 
 def transcribe(agents: BatchedAgents, data: dict[str, Arrays], seed: int) -> dict[str, Arrays]:
@@ -87,6 +94,14 @@ def summarise(game: Game, splits: dict[str, Arrays]) -> pd.DataFrame:
     """The metrics of one run's transcripts."""
     stacked = {split: stack_runs([arrays]) for split, arrays in splits.items()}
     return metrics.summarise(stacked, eos=0, distance=game.meaning_distance)
+
+
+def _labelled(table: pd.DataFrame, index: int, plan: Plan, run: RunSoFar) -> pd.DataFrame:
+    """One run's rows, with its number and its seed in front."""
+    if run.state.diverged:
+        table = table.assign(**dict.fromkeys(table.select_dtypes("floating"), np.nan))
+    columns = ["run", "seed", *table.columns.drop("run", errors="ignore")]
+    return table.assign(run=index, seed=plan.seed)[columns]
 
 
 def _history(index: int, plan: Plan, run: RunSoFar) -> pd.DataFrame:

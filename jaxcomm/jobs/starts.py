@@ -9,12 +9,13 @@ import jax
 import numpy as np
 
 from jaxcomm.errors import require
-from jaxcomm.settings import AGENTS
+from jaxcomm.settings import AGENTS, Settings
 from jaxcomm.store.folder import RunFolder
 from jaxcomm.trained.agents import Agents
 from jaxcomm.trained.loading import load_runs
 from jaxcomm.trained.plans import read_plans
 from jaxcomm.training.epochs import RunState
+from jaxcomm.training.population import member
 from jaxcomm.training.wiring import Variables, require_fitting
 
 
@@ -35,17 +36,23 @@ def digests(starts: list[Variables]) -> list[dict[str, str]]:
     return [{agent: known[id(own)] for agent, own in start.items()} for start in starts]
 
 
-def started_from(state: RunState, start: Variables) -> RunState:
-    """A fresh state with the given agents' variables. Their optimisers stay fresh."""
+def started_from(state: RunState, start: Variables, settings: Settings) -> RunState:
+    """A fresh state with the given agents' variables. Their optimisers stay fresh.
+
+    A population starts from a population of its own size, or else all its members from one agent.
+    """
     variables = dict(state.training.variables)
     for agent, given in start.items():
         fresh = variables[agent]
         # Anything but the parameters may be left out, and then starts afresh.
         given = {name: given.get(name, collection) for name, collection in fresh.items()}
-        require_fitting({agent: given}, {agent: fresh}, "this job's settings")
+        needed = fresh
+        if _axes(given["params"]) < _axes(fresh["params"]):
+            needed = jax.eval_shape(lambda rows: member(settings, rows, 0), fresh)
+        require_fitting({agent: given}, {agent: needed}, "this job's settings")
         arrays = dict(jax.tree.leaves_with_path(given))
         variables[agent] = jax.tree.map_with_path(
-            lambda path, like, arrays=arrays: np.asarray(arrays[path], like.dtype), fresh
+            lambda path, like, arrays=arrays: np.full(like.shape, arrays[path], like.dtype), fresh
         )
     best = state.best and state.best._replace(variables=variables)
     return state._replace(training=state.training._replace(variables=variables), best=best)
@@ -67,6 +74,10 @@ def _for_each_run(agent: str, source: Any, runs: int) -> list[dict[str, Any]]:
         f"each run starts from its namesake in {folder.path}, which has only {len(stored)} runs",
     )
     return [run.kept_variables(plan.settings)[agent] for plan, run in stored[:runs]]
+
+
+def _axes(tree: Any) -> int:
+    return max((len(each.shape) for each in jax.tree.leaves(tree)), default=0)
 
 
 def _digest(variables: dict[str, Any]) -> str:

@@ -6,10 +6,11 @@ from pathlib import Path
 from jaxcomm.games.sampling import Arrays
 from jaxcomm.jobs import tracking
 from jaxcomm.jobs.options import Options
-from jaxcomm.store.folder import epoch_file
+from jaxcomm.store.folder import epoch_file, speaker_folder
 from jaxcomm.store.trees import write_tree
 from jaxcomm.store.writing import write_arrays
-from jaxcomm.trained.loading import agents_of
+from jaxcomm.trained.loading import members_of
+from jaxcomm.trained.members import Members
 from jaxcomm.training.programs import Programs
 from jaxcomm.training.runs import Plan, RunSoFar
 
@@ -39,15 +40,25 @@ class Watcher:
         metrics = self.options.track if due(self.options.track_every) else ()
         if not metrics and not due(self.options.snapshot_every):
             return run
-        agents = agents_of(self.programs, plan, run, latest=True)
-        transcript = agents.batched.transcribe(validation)
+        members = members_of(self.programs, plan, run, latest=True)
+        transcripts = members.transcripts(validation)
         if due(self.options.snapshot_every):
-            write_arrays(epoch_file(self.folder, "snapshots", run.epoch, index), transcript)
-        rows = [
-            (run.epoch, tracking.name_of(metric), tracking.measure(metric, agents, transcript))
-            for metric in metrics or ()
-        ]
-        return replace(run, tracked=(*run.tracked, *rows))
+            for speaker, transcript in enumerate(transcripts):
+                kind = speaker_folder("snapshots", speaker, len(transcripts))
+                write_arrays(epoch_file(self.folder, kind, run.epoch, index), transcript)
+        values = _measured(members, transcripts, metrics) if metrics else {}
+        return replace(run, tracked=(*run.tracked, *((run.epoch, *row) for row in values.items())))
+
+
+def _measured(members: Members, transcripts: list[Arrays], metrics: tuple) -> dict[str, float]:
+    """Each metric's mean over the speakers and, if there are several, their synchronisation."""
+    speakers, values = list(zip(members.speakers, transcripts, strict=True)), {}
+    if len(transcripts) > 1:
+        values["synchronisation"] = members.synchronisation([t["messages"] for t in transcripts])
+    for metric in metrics:
+        by_speaker = [tracking.measure(metric, *each) for each in speakers]
+        values[tracking.name_of(metric)] = sum(by_speaker) / len(by_speaker)
+    return values
 
 
 def keep_ending(folder: Path, index: int, plan: Plan, run: RunSoFar) -> None:

@@ -8,6 +8,7 @@ a `MetricWarning` that says why.
 """
 
 from jaxcomm.metrics.adjusted import ami
+from jaxcomm.metrics.agreement import synchronisation
 from jaxcomm.metrics.alignment import best_match, context_independence, symbol_context_independence
 from jaxcomm.metrics.composition import tre
 from jaxcomm.metrics.concatenability import (
@@ -73,6 +74,7 @@ __all__ = [
     "speaker_consistency",
     "summarise",
     "symbol_context_independence",
+    "synchronisation",
     "topsim",
     "topsim_baseline",
     "tre",

@@ -64,7 +64,7 @@ def means_table(
 
     A cell says how many seeds it rests on if that is not the number of rows that it was given.
     """
-    keys = list(dict.fromkeys([*_KEYS, columns]))
+    keys = list(dict.fromkeys([*_KEYS, *rows, columns]))
     labels = _ordered(values, columns)
     ranks = {key: pd.Index(_ordered(values, key)).get_indexer(values[key]) for key in keys}
     order = np.lexsort([ranks[key] for key in reversed([*rows, columns])])

@@ -73,17 +73,21 @@ class Source:
         return rows.set_index("run").value.reindex(self.measured).astype(float)
 
     def transcripts(
-        self, split: str, runs: Sequence[int] | pd.Index | None = None
+        self, split: str, runs: Sequence[int] | pd.Index | None = None, every_speaker: bool = False
     ) -> Iterator[tuple[int, RunArrays]]:
-        """The number and the arrays of each of these runs: by default, of the measured ones."""
+        """The number and the arrays of each of these runs: by default, of the measured ones.
+
+        A population gives the arrays of its speaker 0, or those of `every_speaker` in turn.
+        """
         chosen = self.runs.loc[self.measured if runs is None else runs]
         for folder, members in chosen.groupby("folder", sort=False):
             assert isinstance(folder, RunFolder)
-            # The report itself names diverged runs.
-            with warnings.catch_warnings(action="ignore", category=UserWarning):
-                transcript = folder.transcript(split)
-            for run, index in members["index"].items():
-                yield run, {name: array[index] for name, array in transcript.items()}
+            for speaker in range(folder.population[0] if every_speaker else 1):
+                # The report itself names diverged runs.
+                with warnings.catch_warnings(action="ignore", category=UserWarning):
+                    transcript = folder.transcript(split, speaker=speaker)
+                for run, index in members["index"].items():
+                    yield run, {name: array[index] for name, array in transcript.items()}
 
     def run_label(self, run: int) -> str:
         return f"run {run}" if self.is_search else f"seed {self.runs.seed[run]}"
@@ -97,6 +101,16 @@ def differing(settings: pd.DataFrame) -> list[str]:
 def notices(sources: Sequence[Source]) -> list[str]:
     """What a reader must know before trusting figures from these folders."""
     return [f"{source.name} {notice}" for source in sources for notice in _notices(source)]
+
+
+def population_notices(sources: Sequence[Source]) -> list[str]:
+    """Which of a page's figures are about a whole population, and which about one member."""
+    return [
+        f"{source.name} has several speakers in a run. Example messages, and the sections on "
+        "symbols and on frequency, show speaker 0. All other values are means over the speakers."
+        for source in sources
+        if any(folder.population[0] > 1 for folder in source.runs.folder.unique())
+    ]
 
 
 def _notices(source: Source) -> Iterator[str]:

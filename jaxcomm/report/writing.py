@@ -8,7 +8,7 @@ from jaxcomm.report.formats import as_csv, as_images, as_latex
 from jaxcomm.report.page import as_html
 from jaxcomm.report.reading import Folder, read_sources
 from jaxcomm.report.sections import build_sections
-from jaxcomm.report.sources import Source, notices
+from jaxcomm.report.sources import Source, notices, population_notices
 from jaxcomm.store.folder import FORMAT_VERSION, read_json
 from jaxcomm.store.ownership import locked, require_ours
 from jaxcomm.store.writing import write_json
@@ -51,7 +51,8 @@ def _render(sources: Sequence[Source]) -> dict[str, bytes]:
             for suffix, image in as_images(plot.figure).items():
                 files[f"figures/{plot.stem}.{suffix}"] = image
     names = [source.name for source in sources]
-    return files | {PAGE: as_html(names, notices(sources), sections, files)}
+    warnings = notices(sources) + population_notices(sources)
+    return files | {PAGE: as_html(names, warnings, sections, files)}
 
 
 def _replace(out: Path, files: Mapping[str, bytes]) -> None:

@@ -13,12 +13,16 @@ from jaxcomm.settings.epochs import EpochSettings
 from jaxcomm.settings.fields import checked, require_known
 from jaxcomm.settings.loss import LossSettings
 from jaxcomm.settings.optimizer import ForEachAgent, OptimizerSettings
+from jaxcomm.settings.population import PopulationSettings
+from jaxcomm.settings.turnover import TurnoverSettings
 
-GROUPS = (AgentSettings, ChannelSettings, LossSettings, OptimizerSettings, EpochSettings)
+_OF_A_PAIR = (AgentSettings, ChannelSettings, LossSettings, OptimizerSettings, EpochSettings)
+_OF_MANY = (PopulationSettings, TurnoverSettings)
+GROUPS = (*_OF_A_PAIR, *_OF_MANY)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(OptimizerSettings, EpochSettings, LossSettings):
+class Settings(PopulationSettings, TurnoverSettings, EpochSettings, LossSettings):
     """How a speaker and a listener are built and trained. Each game has its own defaults.
 
     >>> Settings(vocabulary=10).updated({"estimator": "reinforce"}).vocabulary
@@ -45,6 +49,11 @@ class Settings(OptimizerSettings, EpochSettings, LossSettings):
         """An agent's own value of a setting, such as `speaker_learning_rate`, or the common one."""
         own = getattr(self, f"{agent}_{name}")
         return getattr(self, name) if own is None else own
+
+    def for_one_pair(self) -> "Settings":
+        """These settings for two agents on their own, whom nobody replaces."""
+        names = [name for group in _OF_MANY for name in group.__annotations__]
+        return dataclasses.replace(self, **{name: getattr(Settings, name) for name in names})
 
     @property
     def own_components(self) -> dict[str, Any]:

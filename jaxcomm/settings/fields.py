@@ -2,7 +2,7 @@
 
 import dataclasses
 import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Integral, Real
 from typing import Any, get_args
 
@@ -20,6 +20,11 @@ def traced(default: float | None, low: float, high: float = 1e9) -> Any:
     With a default of None, the program leaves the feature out until a number is given.
     """
     return dataclasses.field(default=default, metadata={"static": False, "range": (low, high)})
+
+
+def listed(default: Any, read: Callable[[str, Any], Any], static: bool = True) -> Any:
+    """A setting that may hold several values. `read(name, value)` checks and tidies them."""
+    return dataclasses.field(default=default, metadata={"static": static, "read": read})
 
 
 def component(default: str | None, built_in: tuple[str, ...] = ()) -> Any:
@@ -51,18 +56,25 @@ def checked(setting: dataclasses.Field, value: Any) -> Any:
     name, kinds = setting.name, get_args(setting.type) or (setting.type,)
     if value is None and setting.default is None:
         return None
+    if "read" in setting.metadata:
+        return setting.metadata["read"](name, value)
     if int in kinds or float in kinds:
-        whole, (low, high) = int in kinds, setting.metadata["range"]
-        is_number = isinstance(value, Integral if whole else Real) and type(value) is not bool
-        noun = "a whole number" if whole else "a number"
-        require(
-            is_number and low <= value <= high,
-            f"{name} must be {noun} from {low:g} to {high:g}, not {value!r}",
-        )
-        return int(value) if whole else float(value)
+        low, high = setting.metadata["range"]
+        return number(name, value, low, high, whole=int in kinds)
     choices = (False, True) if bool in kinds else kinds
     require_choice(name, value, choices)
     return choices[choices.index(value)]
+
+
+def number(name: str, value: Any, low: float, high: float, whole: bool = False) -> Any:
+    """The value as a float, or as an int if it must be whole, provided that it is in range."""
+    is_number = isinstance(value, Integral if whole else Real) and type(value) is not bool
+    noun = "a whole number" if whole else "a number"
+    require(
+        is_number and low <= value <= high,
+        f"{name} must be {noun} from {low:g} to {high:g}, not {value!r}",
+    )
+    return int(value) if whole else float(value)
 
 
 # What EGG calls some of the settings.

@@ -6,6 +6,7 @@ import math
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -38,9 +39,15 @@ class RunFolder:
         return upgraded_config(read_json(file))
 
     @property
+    def population(self) -> tuple[int, int]:
+        """How many speakers and how many listeners each run has."""
+        speakers, listeners = self.config["settings"].get("population", (1, 1))
+        return speakers, listeners
+
+    @property
     def splits(self) -> list[str]:
         """The splits that have a transcript. There are none until the job has finished once."""
-        stored = [file.stem for file in self.path.glob("messages/*.npz")]
+        stored = [file.stem for file in self.path.glob("messages/**/*.npz")]
         finished = self.config["finished"] and (self.path / "summary.csv").is_file()
         return in_split_order([*stored, *(self._read("summary.csv").split if finished else [])])
 
@@ -74,9 +81,35 @@ class RunFolder:
             return pd.DataFrame(columns=TRACKED_COLUMNS)
         return self._table("tracked.csv", every_run=False)
 
-    def transcript(self, split: str = "test") -> Transcript:
-        """The greedy messages and per-game results of a split."""
-        splits, file = self.splits, self.path / "messages" / f"{split}.npz"
+    @property
+    def speakers(self) -> pd.DataFrame:
+        """`run, seed, speaker, split, metric, value`: the summary of each speaker."""
+        return self._of_population("speakers.csv")
+
+    @property
+    def pairs(self) -> pd.DataFrame:
+        """`run, seed, split, speaker, listener, relation, loss, accuracy`, for every pair."""
+        return self._of_population("pairs.csv")
+
+    @property
+    def generation_epochs(self) -> int | None:
+        """How many epochs each generation played, or None without iterated learning."""
+        return self.config["settings"].get("generation_epochs")
+
+    @property
+    def generations(self) -> pd.DataFrame:
+        """`run, seed, generation, metric, value`: what was tracked as each generation ended."""
+        length, table = self.generation_epochs, self.tracked
+        require(length, f"{self.path} has one generation: iterated_learning makes more")
+        ends = table[table.epoch % length == 0].rename(columns={"epoch": "generation"})
+        return ends.assign(generation=ends.generation // length).reset_index(drop=True)
+
+    def transcript_file(self, split: str, speaker: int | None = None) -> Path:
+        return self.path / self._of_speaker("messages", speaker) / f"{split}.npz"
+
+    def transcript(self, split: str = "test", *, speaker: int | None = None) -> Transcript:
+        """The greedy messages and per-game results of a split: in a population, one speaker's."""
+        splits, file = self.splits, self.transcript_file(split, speaker)
         require(splits, f"{self.path} has no messages yet: its training has not finished")
         require(split in splits, f"no split {split!r}; choose from {', '.join(splits)}")
         require(file.is_file(), f"{file} is missing: {REBUILD}")
@@ -92,16 +125,17 @@ class RunFolder:
     @property
     def snapshot_epochs(self) -> list[int]:
         """The epochs at which validation messages were stored."""
-        return self._epochs_under("snapshots")
+        return self._epochs_under(self._of_speaker("snapshots", 0))
 
     @property
     def kept_epochs(self) -> list[int]:
         """The earlier epochs whose agents were kept."""
         return self._epochs_under("agents")
 
-    def snapshot(self, epoch: int) -> Transcript:
+    def snapshot(self, epoch: int, *, speaker: int | None = None) -> Transcript:
         """The validation transcript at an epoch. `run` lists the runs that came so far."""
-        files = sorted(epoch_file(self.path, "snapshots", epoch, 0).parent.glob("*.npz"))
+        kind = self._of_speaker("snapshots", speaker)
+        files = sorted(epoch_file(self.path, kind, epoch, 0).parent.glob("*.npz"))
         require(files, f"{self.path} has no snapshot of epoch {epoch}: see snapshot_epochs")
         runs = [upgraded_transcript(read_arrays(file)) for file in files]
         arrays = {name: np.stack([run[name] for run in runs]) for name in runs[0]}
@@ -111,11 +145,28 @@ class RunFolder:
         """Whether every table and transcript of a finished folder can be read."""
         try:
             _ = self.runs, self.history, self.summary, self.tracked
-            for split in self.splits:
-                read_arrays(self.path / "messages" / f"{split}.npz")
+            if self.population != (1, 1):
+                _ = self.speakers, self.pairs
+            for split, speaker in product(self.splits, range(self.population[0])):
+                read_arrays(self.transcript_file(split, speaker))
         except (InputError, FileNotFoundError):
             return False
         return True
+
+    def _of_population(self, name: str) -> pd.DataFrame:
+        require(self.population != (1, 1), f"{self.path} has one pair in each run: see its summary")
+        return self._table(name)
+
+    def _of_speaker(self, kind: str, speaker: int | None) -> str:
+        speakers = self.population[0]
+        require(
+            speaker in range(speakers) or (speaker is None and speakers == 1),
+            f"each run in {self.path} has {speakers} speakers, with a language each: choose a "
+            f"speaker from 0 to {speakers - 1}, as in speaker=0 (--speaker 0)"
+            if speakers > 1
+            else f"each run in {self.path} has only speaker 0",
+        )
+        return speaker_folder(kind, int(speaker or 0), speakers)
 
     def _epochs_under(self, kind: str) -> list[int]:
         return sorted({int(file.parent.name) for file in self.path.glob(f"{kind}/*/*.npz")})
@@ -154,6 +205,8 @@ _COLUMNS = {
     "runs.csv": {"run", "seed", "epoch", "status"},
     "summary.csv": {"run", "split", "metric", "value"},
     "tracked.csv": {*TRACKED_COLUMNS},
+    "speakers.csv": {"run", "speaker", "split", "metric", "value"},
+    "pairs.csv": {"run", "split", "speaker", "listener", "relation", "accuracy"},
 }
 
 
@@ -192,6 +245,11 @@ def game_settings(description: Mapping[str, Any]) -> dict[str, Any]:
     """A game's name and settings. A file may move, so its path is no part of them."""
     paths = dict.fromkeys(description["paths"], "a file")
     return {"game": description["name"]} | description["settings"] | paths
+
+
+def speaker_folder(kind: str, speaker: int, speakers: int) -> str:
+    """Where the `messages` or `snapshots` of one of so many speakers are kept."""
+    return kind if speakers == 1 else f"{kind}/speaker-{speaker}"
 
 
 def epoch_file(folder: Path, kind: str, epoch: int, run: int) -> Path:

@@ -18,6 +18,7 @@ from jaxcomm.settings import COMPONENTS, Settings, as_component
 from jaxcomm.store.transcript import Transcript
 from jaxcomm.training.batched import BatchedAgents
 from jaxcomm.training.objective import params_of
+from jaxcomm.training.population import pair_of
 from jaxcomm.training.programs import Programs
 from jaxcomm.training.trainer import State, Trainer
 from jaxcomm.training.wiring import Variables, require_fitting
@@ -35,16 +36,26 @@ class Agents:
     """The seed of the games that they were trained on."""
 
     @classmethod
-    def of(cls, trainer: Trainer, state: State, data_seed: int = 0) -> "Agents":
+    def of(
+        cls,
+        trainer: Trainer,
+        state: State,
+        data_seed: int = 0,
+        *,
+        speaker: int | None = None,
+        listener: int | None = None,
+    ) -> "Agents":
         """The agents of a training loop of your own.
 
         Args:
             trainer: The trainer that made the state.
             state: The state of one run.
             data_seed: The seed of the games that `games` and `evaluate` are to use.
+            speaker, listener: Which members of a population, as `Run.agents` takes them.
         """
-        programs, variables = Programs(trainer.game, trainer.settings), state.variables
-        batched = BatchedAgents(programs, trainer.settings, variables, data_seed, int(state.epoch))
+        programs, settings = Programs(trainer.game, trainer.settings), trainer.settings
+        own = pair_of(settings, state.variables, settings.chosen_pair(speaker, listener))
+        batched = BatchedAgents(programs, settings.for_one_pair(), own, data_seed, int(state.epoch))
         return cls(batched, data_seed)
 
     @property

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jaxcomm.errors import require
+from jaxcomm.settings.fields import number
 from jaxcomm.store.folder import RunFolder, game_settings
 from jaxcomm.store.transcript import Transcript, stack_runs
 
 if TYPE_CHECKING:
     from jaxcomm.games.protocol import Game
     from jaxcomm.trained.agents import Agents
+    from jaxcomm.trained.members import Members
     from jaxcomm.training.runs import RunSoFar
 
 
@@ -31,13 +33,35 @@ class Run(RunFolder):
 
         return self.given_game or rebuild(self.config["game"], self.import_game)
 
-    def agents(self, run: int = 0, *, epoch: int | None = None) -> "Agents":
+    def agents(
+        self,
+        run: int = 0,
+        *,
+        epoch: int | None = None,
+        generation: int | None = None,
+        speaker: int | None = None,
+        listener: int | None = None,
+    ) -> "Agents":
         """A run's speaker and listener.
 
         Args:
             run: The run's number, from 0.
             epoch: One of `kept_epochs`. By default the last or, with `patience`, the best.
+            generation: After iterated learning, a generation's number, from 1.
+            speaker: In a population, the speaker's number, from 0.
+            listener: In a population, the listener's number. If you name only one of the two
+                agents, the other is one that it is linked to.
         """
+        if generation is not None:
+            require(self.generation_epochs, f"{self.path} has one generation")
+            require(epoch is None, "give an epoch or a generation, and not both")
+            length = self.generation_epochs or 1
+            last = self.members(run).epoch // length
+            epoch = number("generation", generation, 1, last, whole=True) * length
+        return self.members(run, epoch).pair(speaker, listener)
+
+    def members(self, run: int = 0, epoch: int | None = None) -> "Members":
+        """All the speakers and listeners of a run. `agents` picks two of them."""
         from jaxcomm.trained.loading import at_epoch
 
         count = len(self._loaded)
@@ -49,28 +73,37 @@ class Run(RunFolder):
         return agents if epoch is None else at_epoch(self, run, agents, so_far, epoch)
 
     def evaluate(
-        self, split: str = "test", *, game: "Game | None" = None, **changes: Any
+        self,
+        split: str = "test",
+        *,
+        game: "Game | None" = None,
+        pair: tuple[int, int] | None = None,
+        **changes: Any,
     ) -> Transcript:
         """Let every run's agents play a split again, under other conditions.
 
         Args:
             split: The split to play. Each run plays the games of its own data seed.
             game: A variant of the folder's game, such as one with more distractors.
+            pair: In a population, the numbers of the speaker and the listener who play.
             **changes: Settings for this evaluation, such as `noise=0.2` or another `channel`.
         """
         from jaxcomm.trained.agents import evaluate_all
 
-        return Transcript(
-            stack_runs(evaluate_all([a for a, _ in self._loaded], split, game, changes))
+        require(
+            len(pair) == 2 if isinstance(pair, tuple | list) else self.population == (1, 1),
+            "say which speaker and listener of the population play, as in pair=(0, 1)",
         )
+        runs = [members.pair(*pair or ()) for members, _ in self._loaded]
+        return Transcript(stack_runs(evaluate_all(runs, split, game, changes)))
 
     @cached_property
-    def _loaded(self) -> "list[tuple[Agents, RunSoFar]]":
+    def _loaded(self) -> "list[tuple[Members, RunSoFar]]":
         from jaxcomm.trained.components import rebuild_components
-        from jaxcomm.trained.loading import load_agents
+        from jaxcomm.trained.loading import load_members
 
         game, given = self.game, self.given_components
-        return load_agents(
+        return load_members(
             self, game, rebuild_components(self.path, self.config, given, self.import_game)
         )
 

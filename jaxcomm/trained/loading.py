@@ -12,10 +12,9 @@ from jaxcomm.settings import AGENTS
 from jaxcomm.store.checkpoints import Checkpoints
 from jaxcomm.store.folder import RunFolder, epoch_file
 from jaxcomm.store.trees import read_tree
-from jaxcomm.trained.agents import Agents
+from jaxcomm.trained.members import Members
 from jaxcomm.trained.plans import read_plans
 from jaxcomm.training import serialising
-from jaxcomm.training.batched import BatchedAgents
 from jaxcomm.training.programs import Programs
 from jaxcomm.training.runs import Plan, RunSoFar
 
@@ -36,25 +35,24 @@ def load_runs(folder: RunFolder) -> list[RunSoFar]:
     return runs
 
 
-def load_agents(
+def load_members(
     folder: RunFolder, game: Game, components: Mapping[str, Any]
-) -> list[tuple[Agents, RunSoFar]]:
+) -> list[tuple[Members, RunSoFar]]:
     """Each run's kept agents, and the run."""
     config = folder.config
     plans, runs = read_plans(config, components), load_runs(folder)
     _require_same_data(folder, game, plans[0].data_seed, config["data_digest"])
     programs = Programs(game, plans[0].settings)
-    return [(agents_of(programs, plan, run), run) for plan, run in zip(plans, runs, strict=False)]
+    return [(members_of(programs, plan, run), run) for plan, run in zip(plans, runs, strict=False)]
 
 
-def agents_of(programs: Programs, plan: Plan, run: RunSoFar, latest: bool = False) -> Agents:
+def members_of(programs: Programs, plan: Plan, run: RunSoFar, latest: bool = False) -> Members:
     """A run's agents: the kept ones, which early stopping may have chosen, or the latest."""
     variables = run.state.training.variables if latest else run.kept_variables(plan.settings)
-    batched = BatchedAgents(programs, plan.settings, variables, plan.seed, run.epoch)
-    return Agents(batched, plan.data_seed)
+    return Members(programs, plan, variables, run.epoch)
 
 
-def at_epoch(folder: RunFolder, index: int, agents: Agents, run: RunSoFar, epoch: int) -> Agents:
+def at_epoch(folder: RunFolder, index: int, agents: Members, run: RunSoFar, epoch: int) -> Members:
     """The same run's agents as they were after an epoch."""
     known = {run.kept_epoch(agents.settings): agents.variables}
     known[run.epoch] = run.state.training.variables
@@ -67,7 +65,7 @@ def at_epoch(folder: RunFolder, index: int, agents: Agents, run: RunSoFar, epoch
     if epoch not in known:
         stored = read_tree(epoch_file(folder.path, "agents", epoch, index))
         known[epoch] = {agent: {"params": {}} | stored.get(agent, {}) for agent in AGENTS}
-    return replace(agents, batched=replace(agents.batched, variables=known[epoch], epoch=epoch))
+    return replace(agents, variables=known[epoch], epoch=epoch)
 
 
 def _require_same_data(folder: RunFolder, game: Game, seed: int, stored: str) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jaxcomm.settings import TRACED, Settings
+from jaxcomm.store.writing import hashable
 from jaxcomm.trained.components import label
 from jaxcomm.training.runs import Plan
 
@@ -35,7 +36,8 @@ def read_plans(
 
     def plan(entry: Mapping[str, Any]) -> Plan:
         values = config["settings"] | {name: entry[name] for name in TRACED if name in entry}
-        numbers = {name: float(values[name]) for name in TRACED if values.get(name) is not None}
+        values = {name: hashable(each) for name, each in values.items()}
+        numbers: Any = {n: float(values[n]) for n in TRACED if isinstance(values.get(n), int | str)}
         settings = Settings(**values | numbers | dict(components or {}))
         return Plan(entry["seed"], settings, entry.get("data_seed", entry["seed"]))
 

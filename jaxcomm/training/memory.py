@@ -27,7 +27,7 @@ def runs_that_fit(
 
     This traces a whole epoch, so it also finds whatever keeps the agents from playing the game.
     """
-    games = sum(len(split["meanings"]) for split in data.values())
+    games = settings.count("speaker") * sum(len(split["meanings"]) for split in data.values())
     transcript = games * (data["train"]["meanings"][0].nbytes + 4 * settings.max_length + 16)
     shared = programs.game.shared_arrays
     # Every run's state and transcript is on the host, and is copied when it is written.

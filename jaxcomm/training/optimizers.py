@@ -1,6 +1,10 @@
 """Each agent's optimiser: the user's, or Adam as the settings describe it."""
 
+from collections.abc import Callable
+from typing import Any
+
 import optax
+from jaxtyping import Array
 
 from jaxcomm.settings import Settings
 
@@ -9,6 +13,23 @@ def optimizer_of(agent: str, settings: Settings) -> optax.GradientTransformation
     own = settings.own_optimizer(agent)
     clipping = [] if settings.clip_norm is None else [optax.clip_by_global_norm(settings.clip_norm)]
     return optax.chain(*clipping, _adam(agent, settings) if own is None else own)
+
+
+def descended(
+    agent: str,
+    settings: Settings,
+    params: Any,
+    state: optax.OptState,
+    value: Array,
+    gradient: Any,
+    loss: Callable[[Any], Array],
+) -> tuple[Any, optax.OptState]:
+    """An agent's parameters and optimiser state after one step down the gradient of `loss`."""
+    # Line searches, and schedules that watch the loss, ask for the last three.
+    updates, state = optimizer_of(agent, settings).update(
+        gradient, state, params, value=value, grad=gradient, value_fn=loss
+    )
+    return optax.apply_updates(params, updates), state
 
 
 def _adam(agent: str, settings: Settings) -> optax.GradientTransformation:

@@ -1,5 +1,6 @@
 """`Trainer`: one run as pure functions, which know nothing of other seeds or of devices."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -10,18 +11,21 @@ from jaxtyping import Array, Bool, Int, Key, PRNGKeyArray, UInt32
 from jaxcomm.channels.protocol import Turn
 from jaxcomm.games.protocol import Batch, Game
 from jaxcomm.settings import AGENTS, Settings
-from jaxcomm.training import batches, objective
+from jaxcomm.training import batches, objective, population, turnover
 from jaxcomm.training.components import require_sound_components
 from jaxcomm.training.objective import Logs
-from jaxcomm.training.optimizers import optimizer_of
+from jaxcomm.training.optimizers import descended, optimizer_of
 from jaxcomm.training.wiring import Variables, Wiring
 
 # The key of epoch n is folded from n, and no run has this many epochs.
-_STEP_STREAM, _EVALUATION_STREAM = 2**31, 2**31 + 1
+_STEP_STREAM, _EVALUATION_STREAM, _TURNOVER_STREAM = 2**31, 2**31 + 1, 2**31 + 2
 
 
 class State(NamedTuple):
-    """Everything that training changes. It is a tree of arrays."""
+    """Everything that training changes. It is a tree of arrays.
+
+    In a population, each array of `variables` and `optimizer` has a row for each member.
+    """
 
     variables: Variables
     """Each agent's Flax collections: `params`, and any others, such as `batch_stats`."""
@@ -39,7 +43,7 @@ class State(NamedTuple):
 
 
 class Trainer:
-    """Trains one speaker and one listener. `jaxcomm.train` is built on it.
+    """Trains a speaker and a listener, or a population of them. `jaxcomm.train` is built on it.
 
     Its methods are pure, so they can be jitted, scanned, and vmapped over seeds.
 
@@ -69,16 +73,24 @@ class Trainer:
             seed: Decides the first parameters, and all the randomness of training.
             games: Some games, which show the agents their input's shapes. By default, seed 0's.
         """
-        own, shared = self._apart(self.game.generate(0)["train"] if games is None else games)
-        games = {name: jnp.asarray(each[: self.settings.batch_size]) for name, each in own.items()}
+        games = self.game.generate(0)["train"] if games is None else games
         init_key, key = run_keys(seed)
-        turn = self.turn(len(games["meanings"]), key)
-        variables = self.wiring.init(jax.tree.map(jnp.asarray, shared) | games, turn, init_key)
-        optimizer = {
+        fresh = partial(self.fresh_pair, games, channel_key=key)
+        variables, optimizer = population.founded(self.settings, fresh, init_key)
+        return State(variables, optimizer, jax.random.key_data(key), jnp.int32(0), jnp.int32(0))
+
+    def fresh_pair(
+        self, games: Batch, key: PRNGKeyArray, channel_key: PRNGKeyArray | None = None
+    ) -> tuple[Variables, dict[str, optax.OptState]]:
+        """The variables and the optimiser states of a new speaker and a new listener."""
+        own, shared = self.apart(games)
+        games = {name: jnp.asarray(each[: self.settings.batch_size]) for name, each in own.items()}
+        turn = self.turn(len(games["meanings"]), key if channel_key is None else channel_key)
+        variables = self.wiring.init(shared | games, turn, key)
+        return variables, {
             agent: optimizer_of(agent, self.settings).init(variables[agent]["params"])
             for agent in AGENTS
         }
-        return State(variables, optimizer, jax.random.key_data(key), jnp.int32(0), jnp.int32(0))
 
     def step(
         self,
@@ -88,7 +100,7 @@ class Trainer:
         keys: Key[Array, "3"] | None = None,
         real: Bool[Array, " game"] | None = None,
     ) -> tuple[State, Logs]:
-        """Play one batch, and update the agents.
+        """Play one batch, and update the agents. In a population, one pair is drawn to play it.
 
         Args:
             state: The state so far.
@@ -104,6 +116,11 @@ class Trainer:
         if keys is None:
             keys = jax.random.split(_folded(state.key, _STEP_STREAM, state.step), 3)
         games = jax.tree.map(jnp.asarray, {**self.game.shared_arrays, **batch})
+        return population.step(self.settings, partial(self._pair_step, games, real), state, keys)
+
+    def _pair_step(
+        self, games: Batch, real: Array | None, state: State, keys: Key[Array, "3"]
+    ) -> tuple[State, Logs]:
         turn = self.turn(len(games["meanings"]), keys[0], state.epoch)
         turn = turn if real is None else turn._replace(real=real)
         learners = {agent: keys[1 + AGENTS.index(agent)] for agent in self.settings.learners}
@@ -120,22 +137,23 @@ class Trainer:
             (value, (logs, variables, _)), gradient = jax.value_and_grad(loss, has_aux=True)(params)
         optimizer = dict(state.optimizer)
         for agent in learners:
-            updates, optimizer[agent] = optimizer_of(agent, self.settings).update(
-                gradient[agent],
-                optimizer[agent],
-                params[agent],
-                # Line searches, and schedules that watch the loss, ask for these.
-                value=value,
-                grad=gradient[agent],
-                value_fn=lambda own, agent=agent: loss(params | {agent: own})[0],
-            )
-            moved = optax.apply_updates(params[agent], updates)
+
+            def own_loss(own: Any, agent: str = agent) -> Array:
+                return loss(params | {agent: own})[0]
+
+            arguments = (params[agent], optimizer[agent], value, gradient[agent], own_loss)
+            moved, optimizer[agent] = descended(agent, self.settings, *arguments)
             variables = variables | {agent: variables[agent] | {"params": moved}}
         return state._replace(variables=variables, optimizer=optimizer, step=state.step + 1), logs
 
     def epoch(self, state: State, train: Batch) -> tuple[State, Logs]:
-        """Step through the training split once, and return the means of the steps' logs."""
-        own, shared = self._apart(train)
+        """Step through the training split once, and return the means of the steps' logs.
+
+        Any new listeners or new generation that are due arrive first.
+        """
+        own, shared = self.apart(train)
+        turnover_key = _folded(state.key, _TURNOVER_STREAM, state.epoch)
+        state = turnover.renewed(self, state, own | shared, turnover_key)
         order_key, noise_key = jax.random.split(_folded(state.key, state.epoch))
         order = self.game.epoch_order(own | shared, order_key)
         rows, real = batches.in_batches(order, self.settings.batch_size)
@@ -153,26 +171,33 @@ class Trainer:
         return state._replace(epoch=state.epoch + 1), means
 
     def validate(self, state: State, split: Batch) -> Logs:
-        """A split's mean `loss`, `accuracy` and `length`, with greedy messages."""
-        own, shared = self._apart(split)
-        count = len(own["meanings"])
-        size = batches.validation_size(self.game, self.settings, count)
+        """A split's mean `loss`, `accuracy` and `length`, with greedy messages.
 
-        def totals(batch: tuple[Array, Array]) -> Logs:
-            rows, real = batch
+        In a population these are also means over the linked pairs.
+        """
+        own, shared = self.apart(split)
+        count = len(own["meanings"])
+
+        def totals(variables: Variables, batch: tuple[Array, Array]) -> Logs:
+            rows, real = batch[0] % count, batch[1] & (batch[0] < count)
             turn = self.turn(len(rows), evaluation_key(state.key, rows[0]), state.epoch)
             games = batches.take(own, rows) | shared
-            _, measures = objective.play_greedily(self.wiring, state.variables, games, turn)
+            _, measures = objective.play_greedily(self.wiring, variables, games, turn)
             return {name: (values * real).sum() for name, values in measures.items()}
 
-        sums = jax.lax.map(totals, batches.in_batches(jnp.arange(count), size))
-        return {name: each.sum() / count for name, each in sums.items()}
+        def sums(variables: Variables, rows: Array) -> Logs:
+            size = batches.validation_size(self.game, self.settings, len(rows))
+            by_batch = jax.lax.map(partial(totals, variables), batches.in_batches(rows, size))
+            return {name: each.sum() for name, each in by_batch.items()}
+
+        fewest = self.settings.batch_size if self.game.candidates_from_batch else 1
+        return population.dealt_means(self.settings, sums, state.variables, count, fewest)
 
     def turn(self, games: int, key: PRNGKeyArray, epoch: Array | int = 0) -> Turn:
         """What the channel is told about a batch that is evaluated."""
         return Turn(self.settings, False, key, jnp.asarray(epoch), jnp.ones(games, bool))
 
-    def _apart(self, games: Batch) -> tuple[dict[str, Any], dict[str, Any]]:
+    def apart(self, games: Batch) -> tuple[dict[str, Any], dict[str, Any]]:
         """The arrays that have a row for each game, and the shared ones."""
         own = dict(games)
         shared = {name: own.pop(name, array) for name, array in self.game.shared_arrays.items()}

@@ -65,12 +65,14 @@ def _select(groups: pd.DataFrame, kind: str, metrics: Sequence[str]) -> pd.DataF
 def _measure(condition: Condition) -> pd.DataFrame:
     rows = [row for split in condition.source.splits for row in _rows(condition.source, split)]
     table = pd.DataFrame(rows, columns=_COLUMNS, dtype=object).astype({"run": int, "value": float})
-    return condition.for_every_run(table)
+    # A population has a row for each of its speakers.
+    means = table.groupby(_COLUMNS[:-1], sort=False).value.mean().reset_index()
+    return condition.for_every_run(means.astype(table.dtypes))
 
 
 def _rows(source: Source, split: str) -> Iterator[tuple]:
     stored = source.summary[source.summary.split == split].set_index(["run", "metric"]).value
-    for run, arrays in source.transcripts(split):
+    for run, arrays in source.transcripts(split, every_speaker=True):
         meanings = code_meanings(arrays["meanings"])
         for kind, label, games in groups_of(arrays, meanings):
             place = (run, split, kind, label)
