@@ -2,19 +2,14 @@
 
 from typing import Any
 
-import jax
 import numpy as np
 
 from jaxcomm.errors import require
-from jaxcomm.games.checks import require_sound_data
 from jaxcomm.games.description import require_game
 from jaxcomm.games.protocol import Game
-from jaxcomm.jobs.rehearsal import first_games, rehearse, require_repeatable
-from jaxcomm.jobs.replay import Replay
-from jaxcomm.training import epochs
-from jaxcomm.training.batched import BatchedAgents
-from jaxcomm.training.population import pair_of
-from jaxcomm.training.programs import Programs, jit_for_one_use
+from jaxcomm.jobs.preview import Preview
+from jaxcomm.jobs.rehearsal import rehearse, require_repeatable
+from jaxcomm.training.runs import Plan
 
 
 def check_game(game: Game, **settings: Any) -> None:
@@ -28,16 +23,10 @@ def check_game(game: Game, **settings: Any) -> None:
         **settings: Changes to the game's default settings, such as agents of your own.
     """
     require_game(game)
-    data, chosen = game.generate(0), game.defaults.updated(settings)
-    require_sound_data(game, data)
-    require_repeatable(game, 0, data)
-    programs = Programs(game, chosen)
-    start = programs.compiled(epochs.start, how=jit_for_one_use)
-    fresh = jax.device_get(start(chosen, programs.shared, data["train"], 0).training.variables)
-    fresh = pair_of(chosen, fresh)
-    rehearse(Replay(programs, chosen, data["train"], fresh), data)
-    agents = BatchedAgents(programs, chosen, fresh)
-    games = first_games(agents, data["train"])
+    preview = Preview(game, Plan(0, game.defaults.updated(settings), 0))
+    require_repeatable(preview)
+    rehearse(preview)
+    agents, games = preview.agents.batched, preview.few("train")
     played = agents.play(games)
     require(
         np.all((played["accuracy"] >= 0) & (played["accuracy"] <= 1)),

@@ -99,7 +99,9 @@ def shifted(run_keys):
 def test_a_changed_optimiser_or_late_term_is_refused(tmp_path):
     def job(decay=0.01, late=0.0):
         def extras(play):
-            return jnp.where(play.epoch >= 50, late, 0) * (play.logits**2).mean(), {}
+            return jnp.where((play.epoch >= 20) & (play.epoch < 60), late, 0) * (
+                play.logits**2
+            ).mean(), {}
 
         optimizer = optax.adamw(0.01, weight_decay=decay)
         return jaxcomm.train(Naming(), epochs=2, out=tmp_path, optimizer=optimizer, extras=extras)

@@ -148,6 +148,11 @@ def test_runs_start_from_trained_agents_on_shared_games_and_show_progress(tmp_pa
     ]
     speakers = train("speakers", start_from={"speaker": first}, **still)
     assert_same(speakers.agents(1).params["speaker"], first.agents(1).params["speaker"])
+    inherited = train("inherited", start_from=first, first_seed=5)
+    assert np.array_equal(inherited.transcript().meanings, first.transcript().meanings)
+    assert train("inherited", epochs=2).runs.epoch.tolist() == [2, 2]
+    with pytest.raises(jaxcomm.InputError, match="need start_from too"):
+        train("inherited", epochs=2, seeds=3)
     assert not np.array_equal(speakers.transcript().loss[1], first.transcript().loss[1])
     with pytest.raises(jaxcomm.InputError, match="other agents"):
         train("both", start_from=first.agents(0), **still)

@@ -87,6 +87,12 @@ def test_a_damaged_result_is_refused_and_then_rebuilt(damage, read, copy, extend
     assert_same_results(copy, extended[0])
 
 
+def test_a_snapshot_that_has_lost_a_run_is_refused(copy):
+    (copy / "snapshots" / "000002" / "000000.npz").unlink()
+    with pytest.raises(jaxcomm.InputError, match="lost the snapshot"):
+        jaxcomm.load(copy).snapshot(2)
+
+
 def test_a_cut_summary_of_format_1_is_refused(tmp_path):
     folder = shutil.copytree(FORMAT_1 / "concept", tmp_path / "old")
     keep_lines(folder / "summary.csv", 1 + (jaxcomm.load(folder).summary.run == 0).sum())

@@ -1,5 +1,7 @@
 """`Trainer`, the optimiser's settings, and `extras`, on single steps."""
 
+from dataclasses import dataclass
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -11,6 +13,7 @@ from support import fresh
 from tiny import Naming
 
 import jaxcomm
+from jaxcomm.training import objective
 
 
 def flat(tree):
@@ -134,9 +137,16 @@ class Mute(jaxcomm.SymbolChannel):
         return emitted
 
 
+class Clear(jaxcomm.SymbolChannel):
+    def carry(self, message, turn):
+        return message
+
+
 @pytest.mark.parametrize(
     ("component", "named"),
     [
+        ({"channel": Clear(), "noise": 0.1}, "never uses it"),
+        ({"track": ["entropy"], "extras": lambda play: (0.0, {"entropy": 1.0})}, "both tracked"),
         ({"speaker": Silent}, "instance of a Flax module"),
         ({"speaker": Deaf()}, r"takes \(seen, emit, cues, net\)"),
         ({"speaker": Silent()}, "a speaker must return"),
@@ -162,3 +172,30 @@ def test_a_broken_component_gets_one_line_before_anything_is_written(component, 
         jaxcomm.train(Naming(), out=tmp_path / "run", **component)
     assert "\n" not in str(refusal.value)
     assert not (tmp_path / "run").exists()
+
+
+@dataclass(frozen=True)
+class NormalisedReading(Naming):
+    def listener_output(self, games, reading, net):
+        normalised = nn.BatchNorm(not net.training, momentum=0)(reading)
+        return super().listener_output(games, normalised, net)
+
+
+def test_batch_norm_on_the_reading_learns_the_statistics_that_evaluation_meets():
+    trainer, state, games = fresh(NormalisedReading(), 32, learning_rate=0, vocabulary=3)
+    keys = jax.random.split(jax.random.key(0), 3)
+    turn, learners = trainer.turn(32, keys[0]), {"speaker": keys[1], "listener": keys[2]}
+    play = jax.jit(
+        lambda: objective.loss(trainer.wiring, state.variables, games, turn, learners)
+    )()[1][2]
+    said = np.asarray(play.message.symbols * play.message.mask)
+    assert len({*np.count_nonzero(said, axis=1)}) == 3
+    readings = jaxcomm.Agents.of(trainer, state).batched.read(said)
+    after, _ = jax.jit(trainer.step)(state, games, keys=keys)
+    learned = after.variables["listener"]["batch_stats"]["game"]["BatchNorm_0"]
+    np.testing.assert_allclose(learned["var"], readings.var(axis=0), atol=1e-6)
+
+
+def test_gradients_can_be_accumulated(start):
+    accumulating = optax.MultiSteps(optax.sgd(1.0), 2)
+    assert [step(start, n, optimizer=accumulating)[0]["speaker"].any() for n in (1, 2)] == [0, 1]

@@ -24,7 +24,7 @@ from jaxcomm.corpora.choices import AUTO
 from jaxcomm.errors import InputError, require
 from jaxcomm.metrics import Measurement
 from jaxcomm.metrics.distances import DistanceName
-from jaxcomm.metrics.information import any_repeat
+from jaxcomm.metrics.information import NEED_REPEATS, any_repeat
 from jaxcomm.metrics.run_axis import PerRun
 from jaxcomm.metrics.topography import EXACT_ROWS
 
@@ -229,8 +229,6 @@ def _withheld(corpus: corpora.Corpus) -> tuple[str, ...]:
     """The metrics that a run folder's table leaves out, as its report does."""
     if corpus.runs is None or corpus.meanings is None or all(map(any_repeat, corpus.meanings)):
         return ()
-    from jaxcomm.report.repeats import NEED_REPEATS  # the report is slow to import
-
     return NEED_REPEATS
 
 

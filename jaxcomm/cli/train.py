@@ -11,14 +11,13 @@ from rich.table import Table
 from jaxcomm.cli import environment, flags
 from jaxcomm.jobs.display import PlainConsole
 from jaxcomm.jobs.train import train
-from jaxcomm.metrics.information import any_repeat
+from jaxcomm.metrics.information import NEED_REPEATS, any_repeat
 from jaxcomm.store.folder import read_arrays
 from jaxcomm.trained.folder import Run
 from jaxcomm.training.hosts import is_leader
 
 _SHOWN = ("accuracy", "length", "nmi", "ami", "topsim", "synchronisation")
 _TABLE_WIDTH = 120
-_NEED_REPEATS = ("nmi", "ami")
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def _print_table(console: PlainConsole, run: Run, sound: list[int]) -> None:
     no_repeats = [split for split in run.splits if not _meanings_repeat(run, split, sound)]
     for split in run.splits:
         rows = summary[summary.split == split]
-        hidden = _NEED_REPEATS if split in no_repeats else ()
+        hidden = NEED_REPEATS if split in no_repeats else ()
         cells = ("n/a" if n in hidden else _spread(rows.value[rows.metric == n]) for n in shown)
         table.add_row(split, *cells)
     title = f"\nMean ± standard deviation over {len(sound)} seeds:" if len(sound) > 1 else ""

@@ -12,6 +12,7 @@ from jaxcomm.errors import require
 from jaxcomm.games import description
 from jaxcomm.games.protocol import Game
 from jaxcomm.games.sampling import Arrays
+from jaxcomm.store.checkpoints import Checkpoints
 from jaxcomm.store.folder import FORMAT_VERSION, RunFolder, require_unchanged
 from jaxcomm.store.ownership import require_ours
 from jaxcomm.trained.components import describe_components
@@ -20,6 +21,8 @@ from jaxcomm.training.hosts import cores
 from jaxcomm.training.runs import Plan
 
 Config = dict[str, Any]
+
+ELSEWHERE = "choose another folder, or replace this one with overwrite=True (--overwrite)"
 
 _LIBRARIES = ("jaxcomm", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
 
@@ -48,7 +51,8 @@ def stored_config(folder: Path) -> Config:
 
 def has_trained(folder: Path) -> bool:
     """Whether a run folder holds any work. If not, another job may take its place."""
-    return any(folder.glob("*.csv")) or any(folder.glob("checkpoints/*[0-9]"))
+    results = (folder / name for name in ("history.csv", "summary.csv", "messages"))
+    return any(map(Path.exists, results)) or bool(Checkpoints(folder).saved)
 
 
 def require_same_job(folder: Path, stored: Config, asked: Config) -> None:
@@ -67,11 +71,9 @@ def require_same_job(folder: Path, stored: Config, asked: Config) -> None:
     )
     require(
         stored["starts"] == asked["starts"][: len(old)],
-        f"{folder} started from other agents than start_from now gives: {ELSEWHERE}",
+        f"{folder} started from other agents than start_from now gives: leave it out to go on, "
+        f"{ELSEWHERE}",
     )
-
-
-ELSEWHERE = "choose another folder, or replace this one with overwrite=True (--overwrite)"
 
 
 def _flat(plan: Plan) -> dict[str, Any]:

@@ -9,7 +9,6 @@ import numpy as np
 from jaxcomm.errors import require
 from jaxcomm.jobs.config import stored_config
 from jaxcomm.jobs.options import first_given
-from jaxcomm.jobs.rehearsal import first_games
 from jaxcomm.jobs.train import train
 from jaxcomm.settings import Settings
 from jaxcomm.trained.agents import Agents
@@ -58,7 +57,6 @@ def ease_of_learning(
         out=out,
         seeds=first_given(seeds, 5) if is_new else seeds,
         first_seed=first_given(first_seed, 1000) if is_new else first_seed,
-        data_seed=teacher.data_seed,
         start_from={"speaker": teacher},
         **settings,
     )
@@ -66,7 +64,7 @@ def ease_of_learning(
 
 def _speaks_alike(teacher: Agents, settings: Settings) -> bool:
     before = teacher.batched
-    games = first_games(before, teacher.games("train"))
+    games = teacher.games("validation")
     said = before.speak(games)
     after = replace(before, settings=settings)
     return np.allclose(before.log_prob(games, said), after.log_prob(games, said), equal_nan=True)

@@ -94,14 +94,6 @@ def seed_range(name: str, count: int, first_seed: int) -> range:
     return range(first_seed, first_seed + count)
 
 
-def data_seed_of(seed: int, data_seed: int | None) -> int:
-    """The seed of a run's games, which is its own unless all runs are given one."""
-    if data_seed is None:
-        return seed
-    require_count("data_seed", data_seed, least=0)
-    return int(data_seed)
-
-
 def checked_epochs(epochs: int) -> int:
     require_count("epochs", epochs)
     require(epochs <= MOST_EPOCHS, f"epochs must be at most {MOST_EPOCHS}")

@@ -1,22 +1,22 @@
 """A whole job in miniature, which finds faults in a user's code before they can cost training."""
 
+from collections.abc import Sequence
 from typing import get_args
 
 import jax
 import numpy as np
 
 from jaxcomm.errors import require, require_choice
-from jaxcomm.games.protocol import Game
 from jaxcomm.games.sampling import Arrays
-from jaxcomm.jobs import results
-from jaxcomm.jobs.replay import Replay
+from jaxcomm.jobs import results, tracking
+from jaxcomm.jobs.preview import Preview
 from jaxcomm.metrics.distances import DistanceName
-from jaxcomm.training import batches
 from jaxcomm.training.batched import BatchedAgents
 
 
-def require_repeatable(game: Game, seed: int, data: dict[str, Arrays]) -> None:
+def require_repeatable(preview: Preview) -> None:
     """Games are generated again for evaluation, and the runs of a job share one program."""
+    game, seed, data = preview.game, preview.plan.data_seed, preview.data
     require(
         jax.tree.all(jax.tree.map(np.array_equal, data, game.generate(seed))),
         "generate gives other games for the same seed: draw from np.random.default_rng(seed)",
@@ -27,16 +27,16 @@ def require_repeatable(game: Game, seed: int, data: dict[str, Arrays]) -> None:
     )
 
 
-def rehearse(replay: Replay, data: dict[str, Arrays]) -> None:
+def rehearse(preview: Preview) -> None:
     """Take fresh agents through a job's first gradient and its final evaluation, on a few games."""
-    game, settings = replay.programs.game, replay.settings
+    game, agents = preview.game, preview.agents.batched
     require_choice("meaning_distance", game.meaning_distance, get_args(DistanceName))
-    agents = BatchedAgents(replay.programs, settings, replay.fresh)
-    few = {split: first_games(agents, games) for split, games in data.items()}
+    few = {split: preview.few(split) for split in preview.data}
+    agents.require_noise_to_apply(few["train"])
     played = agents.play(few["train"])
     require(np.isfinite(played["loss"]).all(), "score gives a loss that is NaN or infinite")
     require(
-        np.any(replay.observed["gradient"]["listener"]) or settings.freeze_listener,
+        np.any(preview.replay.observed["gradient"]["listener"]) or preview.settings.freeze_listener,
         "the loss has no gradient: make it differentiable in the listener's output, or else give "
         "the score a log_prob and use estimator reinforce",
     )
@@ -45,9 +45,15 @@ def rehearse(replay: Replay, data: dict[str, Arrays]) -> None:
     results.summarise(game, results.transcribe(agents, few, 0))
 
 
-def first_games(agents: BatchedAgents, games: Arrays) -> Arrays:
-    count = batches.trial_size(agents.programs.game, agents.settings)
-    return {name: array[:count] for name, array in games.items()}
+def try_tracking(preview: Preview, metrics: Sequence[tracking.Metric]) -> None:
+    """Measure each of the user's own metrics once, and keep all names apart from the logs'."""
+    logged = preview.replay.log_names if metrics and preview.settings.extras else set()
+    for metric in metrics:
+        name = tracking.name_of(metric)
+        require(name not in logged, f"{name} is both tracked and logged by extras: rename the log")
+        if callable(metric):
+            transcript = preview.agents.batched.transcribe(preview.few("validation"))
+            tracking.measure(metric, preview.agents, transcript)
 
 
 def _require_independent_games(agents: BatchedAgents, games: Arrays, played: Arrays) -> None:

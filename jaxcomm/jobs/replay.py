@@ -9,11 +9,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from flax.traverse_util import flatten_dict
 from jaxtyping import Array
 
 from jaxcomm.games.protocol import Batch
@@ -32,6 +34,7 @@ FILE = "replay.npz"
 
 # Code may do something else later in training, so the batch is played at several times.
 _EPOCHS = (0, 1, 10, 100, 1000)
+_EPOCHS_OF_EXTRAS = 2000  # these are cheap enough to try in every epoch
 _STEPS = (0, 10, 100, 1000, 10**4, 10**5, 10**6)
 _TOLERANCE = 1e-3
 
@@ -50,6 +53,11 @@ class Replay:
         """What today's code makes of them."""
         return self._observe(self.fresh)
 
+    @property
+    def log_names(self) -> set[str]:
+        """What `extras` logs. A stored name is quoted, since a slash would divide its path."""
+        return set(map(unquote, self.observed["extras"]["logs"]))
+
     def write(self, folder: Path) -> None:
         write_tree(folder / FILE, {"variables": self.fresh, "observed": self.observed})
 
@@ -61,13 +69,25 @@ class Replay:
             return False
         if same_libraries and not _close(earlier, fresh):
             return False
-        return _close(stored["observed"], self._observe(jax.tree.unflatten(structure, earlier)))
+        now = flatten_dict(self._observe(jax.tree.unflatten(structure, earlier)))
+        # A log may have been added since, which changes nothing that is stored.
+        return all(
+            _close([was], [now.get(name)]) for name, was in flatten_dict(stored["observed"]).items()
+        )
 
     def _observe(self, variables: Variables) -> dict[str, Any]:
         # Lower precisions round differently on every kind of device.
         settings = replace(self.settings, precision="float32")
         call = self.programs.compiled(_observe, how=jit_for_one_use)
-        return jax.device_get(call(settings, self.programs.shared, variables, self.train))
+        observed = jax.device_get(call(settings, self.programs.shared, variables, self.train))
+        size = batches.trial_size(self.programs.game, settings)
+        notes = self.programs.game.annotations({name: a[:size] for name, a in self.train.items()})
+        numeric = [
+            np.asarray(each)
+            for _, each in sorted(notes.items())
+            if np.asarray(each).dtype.kind in "biuf"
+        ]
+        return observed | {"annotations": {str(n): a.astype(float) for n, a in enumerate(numeric)}}
 
 
 def repeats_transcript(folder: RunFolder, agents: Agents, validation: Arrays) -> bool:
@@ -98,10 +118,20 @@ def _observe(trainer: Trainer, shared: Batch, variables: Variables, train: Batch
         return {"loss": value, "gradient": {agent: _norms(gradient[agent]) for agent in AGENTS}}
 
     greedy_turn = trainer.turn(len(games["meanings"]), keys[0])
+    _, greedy = objective.play_greedily(trainer.wiring, variables, games, greedy_turn)
+    play = (
+        settings.extras and objective.loss(trainer.wiring, variables, drawn, turn, learners)[1][2]
+    )
+
+    def extras(epoch: Array) -> dict[str, Any]:
+        term, logs = objective.extra_terms(settings, play and play._replace(epoch=epoch), turn)
+        return {"term": jnp.mean(term), "logs": {quote(name, ""): v for name, v in logs.items()}}
+
     own = [agent for agent in learners if settings.own_optimizer(agent) is not None]
     return {
         **jax.lax.map(in_epoch, jnp.array(_EPOCHS)),
-        "greedy": objective.play_greedily(trainer.wiring, variables, games, greedy_turn)[1],
+        "greedy": greedy,
+        "extras": jax.lax.map(extras, jnp.arange(_EPOCHS_OF_EXTRAS)),
         "epoch_length": len(game.epoch_order({**train, **shared}, keys[3])),
         **{
             f"{agent}_updates": _updates(trainer, agent, variables[agent]["params"])

@@ -17,7 +17,7 @@ from jaxcomm.jobs.job import CONTENTS, Job, sole_writer
 from jaxcomm.jobs.options import MOST_RUNS, checked_epochs, first_given, seed_range, split_keywords
 from jaxcomm.jobs.reports import Callback, EpochReport
 from jaxcomm.jobs.space import Point, Space, grid_points, random_point, read_space
-from jaxcomm.jobs.starts import starting_variables
+from jaxcomm.jobs.starts import data_seed_of, starts_of
 from jaxcomm.jobs.trials import Choices, Trial, settings_table
 from jaxcomm.settings import FIELDS
 from jaxcomm.store.folder import (
@@ -104,8 +104,13 @@ def search(
         drawn = [
             (s, random_point(choices.space, first_seed, i, runs_per_shape)) for i, s in numbered
         ]
+    data_seed, starts = (
+        first_given(data_seed, earlier.get("data_seed")),
+        starts_of(start_from, len(drawn)),
+    )
     trials = [
-        choices.trial(i, game, seed, data_seed, point) for i, (seed, point) in enumerate(drawn)
+        choices.trial(run, game, seed, data_seed_of(seed, data_seed, starts[run]), point)
+        for run, (seed, point) in enumerate(drawn)
     ]
     own = (choices.space, choices.fixed, grid, runs_per_shape, first_seed, data_seed)
     identity = dict(zip(_OF_THE_SEARCH, own, strict=True))
@@ -121,7 +126,7 @@ def search(
         "runs": len(trials),
         "epochs": epochs,
     }
-    shapes, starts = _by_shape(trials), starting_variables(start_from, len(trials))
+    shapes = _by_shape(trials)
     with displayed(progress) as display:
         on_epoch, later_runs, jobs = display.and_then(callback), len(trials), []
         for number, members in enumerate(shapes):

@@ -1,14 +1,14 @@
 """`start_from`: runs that begin with trained agents in place of fresh ones."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from jaxcomm.errors import require
+from jaxcomm.errors import require, require_count
 from jaxcomm.settings import AGENTS, Settings
 from jaxcomm.store.folder import RunFolder
 from jaxcomm.trained.agents import Agents
@@ -19,30 +19,60 @@ from jaxcomm.training.population import member
 from jaxcomm.training.wiring import Variables, require_fitting
 
 
-def starting_variables(start_from: Any, runs: int) -> list[Variables]:
-    """For each run, the variables of those agents that do not start afresh."""
+class Start(NamedTuple):
+    """What one run begins with."""
+
+    variables: Variables
+    """Of those agents that do not start afresh."""
+    data_seeds: frozenset[int] = frozenset()
+    """The seeds of the games that they were trained on, where those are known."""
+
+
+def starts_of(start_from: Any, runs: int) -> list[Start]:
+    """Each run's start, from what the user gave."""
     if start_from is None:
-        return [{}] * runs
+        return [Start({})] * runs
     sources = start_from if isinstance(start_from, Mapping) else dict.fromkeys(AGENTS, start_from)
     require(sources.keys() <= {*AGENTS}, "the keys of start_from must be speaker and listener")
     by_agent = {agent: _for_each_run(agent, source, runs) for agent, source in sources.items()}
-    return [{agent: each[run] for agent, each in by_agent.items()} for run in range(runs)]
+    return [
+        Start(
+            {agent: each[run][0] for agent, each in by_agent.items()},
+            frozenset(seed for each in by_agent.values() if (seed := each[run][1]) is not None),
+        )
+        for run in range(runs)
+    ]
 
 
-def digests(starts: list[Variables]) -> list[dict[str, str]]:
+def data_seed_of(seed: int, given: int | None, start: Start) -> int:
+    """The seed of a run's games: the given one, that of its trained agents, or its own.
+
+    Another seed's test would hold games that trained agents have seen.
+    """
+    if given is not None:
+        require_count("data_seed", given, least=0)
+        return int(given)
+    require(
+        len(start.data_seeds) <= 1,
+        "the agents of start_from were trained on different games: choose some with data_seed",
+    )
+    return next(iter(start.data_seeds), seed)
+
+
+def digests(starts: Sequence[Start]) -> list[dict[str, str]]:
     """What a folder records of each run's start."""
-    distinct = {id(own): own for start in starts for own in start.values()}
+    distinct = {id(own): own for start in starts for own in start.variables.values()}
     known = {identity: _digest(own) for identity, own in distinct.items()}
-    return [{agent: known[id(own)] for agent, own in start.items()} for start in starts]
+    return [{agent: known[id(own)] for agent, own in each.variables.items()} for each in starts]
 
 
-def started_from(state: RunState, start: Variables, settings: Settings) -> RunState:
+def started_from(state: RunState, start: Start, settings: Settings) -> RunState:
     """A fresh state with the given agents' variables. Their optimisers stay fresh.
 
     A population starts from a population of its own size, or else all its members from one agent.
     """
     variables = dict(state.training.variables)
-    for agent, given in start.items():
+    for agent, given in start.variables.items():
         fresh = variables[agent]
         # Anything but the parameters may be left out, and then starts afresh.
         given = {name: given.get(name, collection) for name, collection in fresh.items()}
@@ -58,11 +88,12 @@ def started_from(state: RunState, start: Variables, settings: Settings) -> RunSt
     return state._replace(training=state.training._replace(variables=variables), best=best)
 
 
-def _for_each_run(agent: str, source: Any, runs: int) -> list[dict[str, Any]]:
+def _for_each_run(agent: str, source: Any, runs: int) -> list[tuple[dict[str, Any], int | None]]:
+    """An agent's variables, and the seed of the games that it was trained on."""
     if isinstance(source, Agents):
-        return [source.variables[agent]] * runs
+        return [(source.variables[agent], source.data_seed)] * runs
     if isinstance(source, Mapping):
-        return [dict(source) if "params" in source else {"params": source}] * runs
+        return [(dict(source) if "params" in source else {"params": source}, None)] * runs
     require(
         isinstance(source, RunFolder | str | Path),
         "start_from takes run.agents(i), a run folder, or a dictionary with one for each agent",
@@ -73,7 +104,9 @@ def _for_each_run(agent: str, source: Any, runs: int) -> list[dict[str, Any]]:
         len(stored) >= runs,
         f"each run starts from its namesake in {folder.path}, which has only {len(stored)} runs",
     )
-    return [run.kept_variables(plan.settings)[agent] for plan, run in stored[:runs]]
+    return [
+        (run.kept_variables(plan.settings)[agent], plan.data_seed) for plan, run in stored[:runs]
+    ]
 
 
 def _axes(tree: Any) -> int:

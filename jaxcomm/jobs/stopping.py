@@ -7,23 +7,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-
-from jaxcomm.errors import Interrupted
 
 
 @dataclass
 class StopRequest:
     signal: int = 0
     """The signal that has arrived, if any."""
-
-    @staticmethod
-    def heed(folder: Path, number: int) -> None:
-        """Stop, if the signal's number is not 0. The caller has saved."""
-        if number:
-            raise Interrupted(
-                f"Stopped, with progress saved in {folder}. Run the same command to go on.", number
-            )
 
 
 @contextmanager

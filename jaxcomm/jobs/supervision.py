@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from jaxcomm.errors import Interrupted
 from jaxcomm.jobs import results, tensorboard
-from jaxcomm.jobs.options import Options
 from jaxcomm.jobs.reports import EpochReport, reports_of
 from jaxcomm.jobs.stopping import StopRequest
 from jaxcomm.jobs.watching import Watcher
@@ -26,7 +26,6 @@ class Supervisor:
     """Keeps `runs` up to date. Whatever ends the training, it saves them first."""
 
     job: "Job"
-    options: Options
     programs: Programs
     checkpoints: Checkpoints
     stop: StopRequest
@@ -34,25 +33,25 @@ class Supervisor:
     unsaved: bool = False
 
     def train(self, most_runs: int) -> None:
-        job, watcher = self.job, Watcher(self.job.folder, self.programs, self.options)
+        job, watcher = self.job, Watcher(self.job.folder, self.programs, self.job.options)
         training = [i for i, run in enumerate(self.runs) if run.status(job.epochs) == "training"]
         if not training:
             return
         job.display.say("Compiling the training step, which takes some seconds.")
-        where = placement.choose(self.options.placement)
+        where = placement.choose(self.job.options.placement)
         loop = Loop(self.programs, job.plans, where, job.epochs, most_runs, watcher.periods)
         saved_at = time.monotonic()
         try:
             with closing(loop.advances({i: self.runs[i].state for i in training})) as advances:
                 for news in advances:
                     failure = self._attend(news, watcher) if hosts.is_leader() else None
-                    due = time.monotonic() - saved_at >= self.options.checkpoint_seconds
+                    due = time.monotonic() - saved_at >= self.job.options.checkpoint_seconds
                     signal, failed, is_due = hosts.agreed(self.stop.signal, bool(failure), due)
                     if signal or failed or is_due:
                         hosts.on_leader(self._save)
                         saved_at = time.monotonic()
                     # A terminal that has hung up also fails to show progress, so the signal leads.
-                    self.stop.heed(job.folder, int(signal))
+                    self.stop_if(int(signal))
                     if failed:
                         raise failure or RuntimeError("the first process has failed")
         except Exception:
@@ -60,9 +59,16 @@ class Supervisor:
             raise
         hosts.on_leader(self._save)
 
+    def stop_if(self, signal: int) -> None:
+        """Stop, if the signal's number is not 0. Everything must have been saved."""
+        if signal:
+            again = "the same command" + " without overwrite" * self.job.options.overwrite
+            message = f"Stopped, with progress saved in {self.job.folder}. Run {again} to go on."
+            raise Interrupted(message, signal)
+
     def write_standing(self) -> results.RowCounts:
         job = self.job
-        if self.options.tensorboard:
+        if self.job.options.tensorboard:
             tensorboard.write_curves(job.folder, job.plans, self.runs)
         return results.write_standing(job.folder, job.plans, self.runs, job.epochs)
 

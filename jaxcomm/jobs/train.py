@@ -11,13 +11,12 @@ from jaxcomm.jobs.display import displayed
 from jaxcomm.jobs.job import Job
 from jaxcomm.jobs.options import (
     checked_epochs,
-    data_seed_of,
     first_given,
     seed_range,
     split_keywords,
 )
 from jaxcomm.jobs.reports import Callback
-from jaxcomm.jobs.starts import starting_variables
+from jaxcomm.jobs.starts import data_seed_of, starts_of
 from jaxcomm.settings import Settings, without_effect
 from jaxcomm.store.folder import game_settings
 from jaxcomm.trained.folder import Run
@@ -51,7 +50,8 @@ def train(
         seeds: How many runs there are. By default the folder's own number, or else 1.
         first_seed: The first run's seed. The others count up from it. By default the folder's
             own, or else 0.
-        data_seed: Give every run the games of this seed. By default each has its own seed's.
+        data_seed: Give every run the games of this seed. By default each has its own seed's, or
+            those of the agents that it starts from.
         epochs: The most epochs to train. By default the folder's own number, or else the game's.
         start_from: Trained agents to begin with: `run.agents(i)` for every run, or a run folder
             with a run for each. `{"speaker": ...}` takes one agent alone.
@@ -73,9 +73,22 @@ def train(
     numbers = seed_range(
         "seeds", first_given(seeds, len(runs)), first_given(first_seed, runs[0]["seed"])
     )
-    plans = [Plan(seed, chosen, data_seed_of(seed, data_seed)) for seed in numbers]
+    starts = starts_of(start_from, len(numbers))
+    given = {} if data_seed is None else dict.fromkeys(numbers, data_seed)
+    if data_seed is None and start_from is None:
+        given = _stored_data_seeds(runs, numbers)
+    plans = [
+        Plan(seed, chosen, data_seed_of(seed, given.get(seed), start))
+        for seed, start in zip(numbers, starts, strict=True)
+    ]
     epochs = checked_epochs(first_given(epochs, stored.get("epochs"), game.default_epochs))
-    starts = starting_variables(start_from, len(plans))
     with displayed(progress) as display:
         Job(game, plans, starts, epochs, folder, options, display, display.and_then(callback)).run()
     return Run(folder.absolute(), game, given_components=chosen.own_components)
+
+
+def _stored_data_seeds(runs: list[dict[str, Any]], seeds: range) -> dict[int, int]:
+    """The data seeds that a folder's runs were given. If they share one, so do any new runs."""
+    given = {run["seed"]: run["data_seed"] for run in runs if "data_seed" in run}
+    all_of_them = {run.get("data_seed", run["seed"]) for run in runs}
+    return dict.fromkeys(seeds, *all_of_them) if given and len(all_of_them) == 1 else given

@@ -8,7 +8,6 @@ import pandas as pd
 
 from jaxcomm.games.description import require_game
 from jaxcomm.games.protocol import Game
-from jaxcomm.jobs.options import data_seed_of
 from jaxcomm.jobs.space import Point, Space
 from jaxcomm.settings import COMPONENTS, as_component
 from jaxcomm.store.writing import hashable
@@ -32,7 +31,7 @@ class Choices:
         self.space = {name: self._labelled(name, each) for name, each in space.items()}
         self.fixed = {name: self._labelled(name, [each])[0] for name, each in fixed.items()}
 
-    def trial(self, run: int, game: Any, seed: int, data_seed: int | None, point: Point) -> Trial:
+    def trial(self, run: int, game: Any, seed: int, data_seed: int, point: Point) -> Trial:
         of_game = {each.name for each in dataclasses.fields(game)} & point.keys()
         if of_game:
             game = dataclasses.replace(game, **{name: hashable(point[name]) for name in of_game})
@@ -42,7 +41,7 @@ class Choices:
             for name, value in (self.fixed | point).items()
             if name not in of_game
         }
-        plan = Plan(seed, game.defaults.updated(changes), data_seed_of(seed, data_seed))
+        plan = Plan(seed, game.defaults.updated(changes), data_seed)
         return Trial(run, point, game, plan)
 
     def _labelled(self, name: str, choices: Any) -> Any:

@@ -13,6 +13,9 @@ from jaxcomm.metrics.run_axis import (
     paired_runs,
 )
 
+NEED_REPEATS = ("nmi", "ami", "effectiveness", "consistency", "kobrock_nmi", "context_independence")
+"""The metrics that say nothing of meaning unless some meaning occurs twice."""
+
 
 def entropy(messages: Data, *, eos: Eos = UNSTATED) -> PerRun:
     """H(M), the entropy of whole messages.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 
 from jaxcomm.errors import require, require_choice
+from jaxcomm.metrics.information import NEED_REPEATS
 from jaxcomm.report.conditions import conditions_of, is_grid, stored_values
 from jaxcomm.report.content import heading
 from jaxcomm.report.curves import (
@@ -21,7 +22,6 @@ from jaxcomm.report.figures import Width
 from jaxcomm.report.grids import grid_figure
 from jaxcomm.report.means import means_figure
 from jaxcomm.report.reading import Folder, read_sources
-from jaxcomm.report.repeats import NEED_REPEATS
 from jaxcomm.report.sources import Source, notices
 from jaxcomm.store.folder import in_split_order
 

@@ -12,10 +12,9 @@ import pandas as pd
 from jaxtyping import Shaped
 
 from jaxcomm.metrics.coding import Meanings, code_meanings
+from jaxcomm.metrics.information import NEED_REPEATS
 from jaxcomm.metrics.parts import levels_of, part_size_of
 from jaxcomm.report.sources import RunArrays, Source
-
-NEED_REPEATS = ("nmi", "ami", "effectiveness", "consistency", "kobrock_nmi", "context_independence")
 
 
 def groups_of(

@@ -137,6 +137,8 @@ class RunFolder:
         kind = self._of_speaker("snapshots", speaker)
         files = sorted(epoch_file(self.path, kind, epoch, 0).parent.glob("*.npz"))
         require(files, f"{self.path} has no snapshot of epoch {epoch}: see snapshot_epochs")
+        stored = self.config["rows"].get(files[0].parent.relative_to(self.path).as_posix(), 0)
+        require(len(files) >= stored, f"{files[0].parent} has lost the snapshot of a run")
         runs = [upgraded_transcript(read_arrays(file)) for file in files]
         arrays = {name: np.stack([run[name] for run in runs]) for name in runs[0]}
         return Transcript(arrays | {"run": np.array([int(file.stem) for file in files])})

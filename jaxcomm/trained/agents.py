@@ -123,6 +123,10 @@ def evaluate_all(
     """`Agents.evaluate` for the runs of one folder, which share their compiled code."""
     game = game or runs[0].game
     require_game(game)
+    require(
+        changes.get("fixed_length", runs[0].settings.fixed_length) == runs[0].settings.fixed_length,
+        "fixed_length cannot change, because every symbol would get another meaning",
+    )
     # Those that a file defines are imported once, so that every run has the same one.
     changes = {
         name: as_component(name, v) if name in COMPONENTS else v for name, v in changes.items()
@@ -141,7 +145,11 @@ def evaluate_all(
                 Trainer(game, settings).init, 0, {**game.shared_arrays, **arrays}
             )
             require_fitting(trained.variables, fresh.variables, "this game and these settings")
+            agents.batched.require_noise_to_apply(arrays)
         transcripts.append(agents.batched.transcribe(arrays))
+        require(
+            isinstance(games, str) or not np.isnan(transcripts[-1]["loss"]).any(), _NOT_A_NUMBER
+        )
     return transcripts
 
 

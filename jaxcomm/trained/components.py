@@ -7,13 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import optax
-
 from jaxcomm import importing
 from jaxcomm.errors import require
 from jaxcomm.settings import Settings, as_component
 from jaxcomm.store.folder import require_unchanged
 from jaxcomm.store.writing import hashable
+from jaxcomm.training.components import is_optimizer
 
 NEEDED_TO_PLAY = ("speaker", "listener", "channel")
 
@@ -26,7 +25,7 @@ def label(thing: Any) -> str:
     if isinstance(thing, partial):
         keywords = (f"{name}={label(value)}" for name, value in thing.keywords.items())
         return f"{label(thing.func)}({', '.join([*map(label, thing.args), *keywords])})"
-    if isinstance(thing, optax.GradientTransformation):
+    if is_optimizer(thing):
         return "an Optax optimiser"
     if type(thing) is tuple:
         return f"({', '.join(map(label, thing))})"

@@ -22,7 +22,7 @@ from jaxcomm.training.runs import Plan, RunSoFar
 def load_runs(folder: RunFolder) -> list[RunSoFar]:
     """Each run as the newest checkpoint has it, unless the folder's tables are of later epochs."""
     tree = Checkpoints(folder.path).load()
-    require(tree, f"{folder.path} has no checkpoint")
+    require(tree, f"{folder.path} has no checkpoint, and so no agents")
     runs = serialising.from_tree(tree or {})
     reported = folder.runs.epoch.tolist() if (folder.path / "runs.csv").exists() else []
     for index, epoch in enumerate(reported):

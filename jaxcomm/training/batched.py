@@ -1,6 +1,6 @@
 """Trained agents at play on many games at once, from NumPy arrays to NumPy arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -124,6 +124,22 @@ class BatchedAgents:
         except (flax.errors.ScopeParamShapeError, TypeError, ValueError):
             return False
         return True
+
+    def require_noise_to_apply(self, games: Arrays) -> None:
+        """Refuse a `noise` that a channel of the user's own never looks at."""
+        if self.settings.noise is None or self.settings.channel is None:
+            return
+        game, chunk = self.programs.game, self._chunk(0, games, None)
+
+        def speak(noise: Any, shared: Batch, chunk: _Chunk) -> Array:
+            return _sample(Trainer(game, replace(self.settings, noise=noise)), shared, chunk)
+
+        program = jax.make_jaxpr(speak)(0.0, self.programs.shared, chunk).jaxpr
+        require(
+            any(each is program.invars[0] for step in program.eqns for each in step.invars),
+            "noise is set, but the channel never uses it: call super().carry in a subclass of "
+            "SymbolChannel, or read turn.settings.noise",
+        )
 
     def _checked(self, messages: ArrayLike) -> Messages:
         """The messages with zeros from their first 0 on, and at least as wide as the channel."""

@@ -4,7 +4,6 @@ import inspect
 from typing import Any
 
 import flax.linen as nn
-import optax
 
 from jaxcomm.channels.protocol import Channel
 from jaxcomm.errors import require
@@ -33,7 +32,7 @@ def require_sound_components(settings: Settings) -> None:
     )
     for agent in AGENTS:
         require(
-            isinstance(settings.own_optimizer(agent), optax.GradientTransformation | None),
+            settings.own_optimizer(agent) is None or is_optimizer(settings.own_optimizer(agent)),
             "optimizer must be an Optax optimiser, such as optax.adamw(1e-3)",
         )
     for name, component in own.items():
@@ -41,6 +40,11 @@ def require_sound_components(settings: Settings) -> None:
             hash(component)
         except TypeError as error:
             require(False, f"{name} must have fields that can be hashed, such as tuples: {error}")
+
+
+def is_optimizer(thing: Any) -> bool:
+    """Some of Optax's optimisers, such as `MultiSteps`, have its two methods and not its class."""
+    return all(callable(getattr(thing, name, None)) for name in ("init", "update"))
 
 
 def _takes(function: Any, count: int) -> bool:

@@ -1,6 +1,7 @@
 """One batch of games, played and scored, and the loss that training descends."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import jax
@@ -72,14 +73,17 @@ def judge(
         state = {name: each for name, each in after["listener"].items() if name != "params"}
         return Verdict(output, score, length, least_effort(wiring.settings, score, length)), state
 
+    def with_state(verdict: Verdict, state: Any) -> tuple[Verdict, Variables]:
+        return verdict, variables | {"listener": variables["listener"] | state}
+
     if message.stops is not None and by_position(reading):
         # Mapping over the readings alone leaves the listener's own input embedded just once.
         lengths = jnp.broadcast_to(jnp.arange(reading.shape[1], dtype=float), reading.shape[:2])
-        verdict, states = jax.vmap(verdict_on, 1, (1, 0))(reading, lengths)
-        state = jax.tree.map(lambda each: each.mean(axis=0).astype(each.dtype), states)
-    else:
-        verdict, state = verdict_on(final(reading, message), message.length)
-    return verdict, variables | {"listener": variables["listener"] | state}
+        # vmap refuses an encoder whose state follows the reading, as BatchNorm's would. Such an
+        # encoder must train on the final readings alone, since those are what it is evaluated on.
+        with suppress(ValueError):
+            return with_state(*jax.vmap(verdict_on, 1, (1, None))(reading, lengths))
+    return with_state(*verdict_on(final(reading, message), message.length))
 
 
 def least_effort(settings: Settings, score: Score, length: Array) -> Array:
@@ -128,7 +132,7 @@ def loss(
     if verdict.penalty.ndim == 2:
         verdict = jax.tree.map(heard.at_end, verdict)
     play = Play(games, said, heard, logits, *verdict[:2], turn.epoch, params_of(variables))
-    extra, logs = _extras(settings, play, turn)
+    extra, logs = extra_terms(settings, play, turn)
     # A term for each game is part of its cost, so that REINFORCE needs no gradient from it.
     cost, extra = (cost + extra, 0.0) if jnp.ndim(extra) else (cost, extra)
     outcome = Outcome(said, logits, cost, verdict.score.log_prob)
@@ -157,7 +161,8 @@ def _cost(
     return (message.stops * (task + verdict.penalty)).sum(axis=1)
 
 
-def _extras(settings: Settings, play: Play, turn: Turn) -> tuple[Array | float, Logs]:
+def extra_terms(settings: Settings, play: Play, turn: Turn) -> tuple[Array | float, Logs]:
+    """What the user's `extras` adds to the loss, and its logs."""
     if settings.extras is None:
         return 0.0, {}
     result = settings.extras(play)

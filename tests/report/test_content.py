@@ -66,7 +66,12 @@ def test_a_diverged_seed_is_named_and_never_counted(pair):
     expected = [2, 0.25, 0.25 - margin, 0.25 + margin]
     assert list(accuracy[["seeds", "mean", "low", "high"]]) == pytest.approx(expected, abs=1e-5)
     legend = pair.figures["curves-1-specific"].legends[0]
-    assert [text.get_text() for text in legend.get_texts()] == ["seed 10", "seed 12"]
+    assert [text.get_text() for text in legend.get_texts()] == [
+        "seed 10",
+        "seed 12",
+        "train",
+        "validation",
+    ]
     assert set(pair.tables["examples-1-specific"].tidy.seed) == {10, 12}
 
 

@@ -89,7 +89,7 @@ def test_legends_name_settings_unless_there_are_labels(build, runs):
     name = "listener = transformer, learning_rate = 0.02, estimator = straight_through"
     report = build(runs / "grid")
     for figure in (report.figures["curves-1-grid"], report.figures["curves-mean-1-grid"]):
-        assert len(legend(figure)) == 4 and name in legend(figure)
+        assert legend(figure)[4:] == ["train", "validation"] and name in legend(figure)
 
 
 def test_a_heat_map_has_each_combination_s_mean_on_one_scale(runs):

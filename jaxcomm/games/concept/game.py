@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -122,7 +121,7 @@ class ConceptGame(ConceptWorld, Game):
 
     def score(self, games: Batch, output: Float[Array, "game object"]) -> Score:
         labels = games["labels"].astype(bool)
-        cross_entropy = _softplus(jnp.where(labels, -output, output))
+        cross_entropy = nn.softplus(jnp.where(labels, -output, output))
         return Score(cross_entropy.mean(axis=-1), ((output > 0) == labels).mean(axis=-1))
 
     def action_logits(self, output: Float[Array, "game object"]) -> Float[Array, "game object 2"]:
@@ -200,12 +199,3 @@ class ConceptGame(ConceptWorld, Game):
     @cached_property
     def _items(self) -> FeatureTable:
         return read_features(str(self.features))
-
-
-@jax.custom_jvp
-def _softplus(x: Array) -> Array:
-    """log(1 + eˣ). On a CPU `log` is vectorised, and the `log1p` in `jax.nn.softplus` is not."""
-    return jnp.maximum(x, 0) + jnp.log(1 + jnp.exp(-jnp.abs(x)))
-
-
-_softplus.defjvps(lambda tangent, _, x: tangent * nn.sigmoid(x))

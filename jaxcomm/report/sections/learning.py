@@ -1,6 +1,7 @@
 """What happened during training: the learning curves, and the metrics that were tracked."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
@@ -22,7 +23,7 @@ from jaxcomm.report.curves import (
 from jaxcomm.report.figures import PALETTE, add_legend, finished, panels
 from jaxcomm.report.sources import Source
 
-_LINES = {
+_LINES: dict[str, dict[str, Any]] = {
     "train": {"linewidth": 0.5, "alpha": 0.35},
     "validation": {"linewidth": 0.9, "alpha": 0.9},
 }
@@ -82,8 +83,9 @@ def _each_run(source: Source) -> Plot:
         axes.autoscale_view()
         axes.set(xlabel="epoch", ylabel=metric)
         whole_ticks(axes)
-    if names:
-        add_legend(figure, {name: Line2D([], [], color=each) for name, each in colour_of.items()})
+    by_run = {name: Line2D([], [], color=each) for name, each in colour_of.items()}
+    by_split = {split: Line2D([], [], color="0.2", **_LINES[split]) for split in _LINES}
+    add_legend(figure, by_run | by_split)
     caption = (
         f"{source.name}, with two lines for each run. The strong one is validation. The faint one "
         "is training, in which symbols are drawn at random."

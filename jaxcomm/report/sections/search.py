@@ -90,7 +90,10 @@ def _scatter(source: Source, pairings: Pairings) -> Plot:
         row[-1].autoscale_view()
     if not kept.all():
         add_legend(figure, {name: Line2D([], [], **_DOTS[name]) for name in groups})
-    caption = "Cᴸ on the training split against Cˢ and against generalisation, a dot for each run."
+    caption = (
+        "Cᴸ on the training split against Cˢ and against generalisation. "
+        "There is a dot for each run that has both values."
+    )
     return Plot(f"search-{source.stem}", caption, finished(figure))
 
 
