@@ -151,7 +151,7 @@ class Clear(jaxcomm.SymbolChannel):
         ({"speaker": Deaf()}, r"takes \(seen, emit, cues, net\)"),
         ({"speaker": Silent()}, "a speaker must return"),
         ({"listener": Deaf()}, "a listener must return"),
-        ({"listener": "lstn"}, "choose from gru"),
+        ({"listener": "lstn"}, "choose from rnn, gru"),
         ({"channel": Deaf()}, r"subclass of jaxcomm\.Channel"),
         ({"channel": jaxcomm.Channel()}, "no emitter method"),
         ({"channel": Mute()}, "message must return a Message"),
