@@ -37,14 +37,15 @@ class ImpatientGame(jaxcomm.ZipfGame):
 
 def laziness(play: jaxcomm.Play):
     """Each symbol and the EOS cost A⁴⁵ / 10, where A is the accuracy in this batch."""
-    price = play.score.accuracy.mean() ** 45 / 10
+    # With a whole-number exponent, XLA would raise the sum to it before dividing, and overflow.
+    price = play.score.accuracy.mean() ** 45.0 / 10
     return price * (play.message.length + 1), {"price": price}
 
 
 if __name__ == "__main__":
     out = sys.argv[1] if sys.argv[1:] else "runs/lazimpa"
     common = {"seeds": 2, "epochs": 20, "speaker_width": 32, "listener_width": 32}
-    common |= {"entropy_bonus": 0.5, "stop_accuracy": None}
+    common["stop_accuracy"] = None
     runs = {
         "standard": jaxcomm.train(jaxcomm.ZipfGame(10), out=f"{out}/standard", **common),
         "LazImpa": jaxcomm.train(ImpatientGame(10), out=f"{out}/lazy", extras=laziness, **common),

@@ -124,7 +124,8 @@ def test_lazimpa_averages_the_guesses_and_charges_by_accuracy():
         guesses = log_softmax(logits[game, :count], axis=-1)
         assert play.score.loss[game] == pytest.approx(-guesses[:, game].mean(), rel=1e-5)
         assert play.score.accuracy[game] == (guesses[-1].argmax() == game)
-    term, _ = example.laziness(play._replace(score=play.score._replace(accuracy=np.full(12, 0.99))))
+    nearly_right = play._replace(score=play.score._replace(accuracy=np.arange(100) < 99))
+    term, _ = jax.jit(example.laziness)(nearly_right)
     assert term == pytest.approx(0.0636 * read, rel=1e-3)
 
 
