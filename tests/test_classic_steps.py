@@ -120,7 +120,7 @@ def zipf():
         "zipf",
         ZipfGame(inputs=10),
         lambda file: [{"meanings": each[..., None]} for each in (file["inputs"], np.arange(10))],
-        **{"vocabulary": 4, "max_length": 5, "embedding_size": 10},
+        **{"vocabulary": 4, "max_length": 5, "embedding_size": 10, "baseline": "running_mean"},
         **{"entropy_bonus": 1, "length_cost": 0.1, "learning_rate": 0.01},
     )
 

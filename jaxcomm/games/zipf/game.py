@@ -63,7 +63,7 @@ class ZipfGame(Game):
 
     @property
     def defaults(self) -> Settings:
-        """The paper's agents and channel, with smaller sizes that learn sooner."""
+        """The paper's agents and channel, but smaller, and with the batch's mean for a baseline."""
         return Settings(
             speaker="lstm",
             listener="lstm",
@@ -74,12 +74,11 @@ class ZipfGame(Game):
             vocabulary=10,
             max_length=5,
             estimator="reinforce",
-            baseline="running_mean",
             entropy_bonus=1.0,
             entropy_over="positions",
             free_length=-1.0,
             batch_size=256,
-            learning_rate=5e-3,
+            learning_rate=3e-3,
             stop_accuracy=0.9999,
         )
 
