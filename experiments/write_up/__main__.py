@@ -11,6 +11,7 @@ import re
 from pathlib import Path
 
 import bosc
+import classic
 import kobrock
 import questions
 from results import as_markdown, read_results
@@ -23,6 +24,7 @@ def main(folder: Path, fill: list[Path]) -> None:
     if not (results := read_results(folder)):
         raise SystemExit(f"{folder} holds no cell's results")
     rows = kobrock.tables(results) | bosc.tables(results) | questions.tables(results)
+    rows |= classic.tables(results)
     tables = {name: as_markdown(each) for name, each in rows.items() if each}
     kobrock.topsim_figure(results).savefig(folder / "topsim.png", dpi=130)
     for page in fill:

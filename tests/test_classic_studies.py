@@ -1,0 +1,15 @@
+import shutil
+
+from support import ROOT, finish, start
+
+PAGES = ["referential.md", "attribute-value.md", "zipf.md", "classic-studies.md"]
+
+
+def test_the_classic_games_pages_show_the_committed_results(tmp_path):
+    docs = shutil.copytree(ROOT / "docs", tmp_path / "docs")
+    results = shutil.copytree(ROOT / "experiments" / "results", tmp_path / "results")
+    finish(start(ROOT / "experiments" / "write_up", results, "--fill", *(docs / p for p in PAGES)))
+    for page in PAGES:
+        text = (ROOT / "docs" / page).read_text("utf-8")
+        assert "<!-- table:" in text
+        assert (docs / page).read_text("utf-8") == text
