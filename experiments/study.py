@@ -15,7 +15,7 @@ from jaxcomm.store.folder import game_settings
 
 METRICS = (
     *("accuracy", "loss", "length", "nmi", "topsim", "kobrock_nmi", "kobrock_topsim"),
-    *("distinct_messages", "messages_per_concept", "reuse"),
+    *("distinct_messages", "messages_per_concept", "reuse", "synchronisation"),
     *("concatenability_listener", "concatenability_speaker", "concatenability_skipped"),
 )
 # Enough to try a script, and not to learn anything.
@@ -60,6 +60,11 @@ class Cell:
     def train(self, game: jaxcomm.Game, seeds: int = 5, **settings: Any) -> jaxcomm.Run:
         return self._launch(jaxcomm.train, game, seeds=self.flags.seeds or seeds, **settings)
 
+    def iterate(self, game: jaxcomm.Game, seeds: int = 5, **settings: Any) -> jaxcomm.Run:
+        settings |= {"generations": 2, "listener_head_start": 0} if self.flags.quick else {}
+        job = jaxcomm.iterated_learning
+        return self._launch(job, game, seeds=self.flags.seeds or seeds, **settings)
+
     def search(self, game: jaxcomm.Game, runs: int) -> pd.DataFrame:
         return self._launch(jaxcomm.search, game, runs=self.flags.seeds or runs, runs_per_shape=2)
 
@@ -89,6 +94,8 @@ def by_run(run: jaxcomm.Run) -> pd.DataFrame:
     rows = run.summary[run.summary.metric.isin(METRICS)]
     wide = rows.pivot(index="run", columns=["split", "metric"], values="value")
     wide.columns = wide.columns.map("_".join)
+    if run.population[0] > 1 or "concat_loss" not in run.transcript("test"):
+        return run.runs.join(wide)
     # A concatenation's own loss can be compared between conditions in which Cᴸ cannot.
     joined = run.transcript("test").concat_loss[..., 1:].min(axis=2)
     return run.runs.join(wide).assign(test_joined_loss=pd.DataFrame(joined).mean(axis=1))

@@ -15,6 +15,7 @@ EXPERIMENTS = ROOT / "experiments"
 
 def test_the_docs_show_the_committed_results(tmp_path):
     pages = [ROOT / "README.md", ROOT / "docs" / "reproduction.md"]
+    pages.append(ROOT / "docs" / "population-studies.md")
     emptied = [tmp_path / page.name for page in pages]
     for page, copy in zip(pages, emptied, strict=True):
         text = re.sub(r"(?<=-->\n)(\|.*\n)+(?=<!-- end)", "", page.read_text("utf-8"))

@@ -14,6 +14,7 @@ import bosc
 import classic
 import kobrock
 import questions
+import turnover
 from results import as_markdown, read_results
 
 _PLACE = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -24,7 +25,7 @@ def main(folder: Path, fill: list[Path]) -> None:
     if not (results := read_results(folder)):
         raise SystemExit(f"{folder} holds no cell's results")
     rows = kobrock.tables(results) | bosc.tables(results) | questions.tables(results)
-    rows |= classic.tables(results)
+    rows |= classic.tables(results) | turnover.tables(results)
     tables = {name: as_markdown(each) for name, each in rows.items() if each}
     kobrock.topsim_figure(results).savefig(folder / "topsim.png", dpi=130)
     for page in fill:
