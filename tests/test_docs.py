@@ -52,7 +52,6 @@ def shortened(line):
 
 
 @pytest.mark.slow
-@pytest.mark.one_stack
 def test_every_snippet_runs(tmp_path, monkeypatch):
     write_a_users_files(tmp_path)
     monkeypatch.chdir(tmp_path)

@@ -30,7 +30,6 @@ def test_an_example_uses_only_public_names(file):
 
 
 @pytest.mark.slow
-@pytest.mark.one_stack
 class TestLearning:
     def test_perceptrons_learn_the_concept_game(self, tmp_path):
         assert run_of("own_agent.py", tmp_path).transcript("validation").accuracy.mean() > 0.85

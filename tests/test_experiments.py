@@ -28,7 +28,6 @@ def test_the_docs_show_the_committed_results(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.one_stack
 def test_every_study_runs_and_is_written_up(tmp_path):
     quick = ["--quick", "--out", tmp_path]
     for study in ("zero_shot", "meaning_complexity", "open_questions"):
@@ -52,7 +51,6 @@ def test_every_study_runs_and_is_written_up(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.one_stack
 def test_the_training_benchmark_runs():
     output = finish(start(ROOT / "benchmarks" / "training.py", "--seconds=0.1", TINY, "--seeds=2"))
     assert "warm cache" in output

@@ -55,7 +55,6 @@ def has_trained(folder):
 
 
 @pytest.mark.slow
-@pytest.mark.one_stack
 def test_twenty_kills_at_random_moments_change_nothing(tmp_path, caplog):
     undisturbed, rng, kills, finished = train(tmp_path / "direct", 200), random.Random(0), 0, 0
     # A kill comes up to so many seconds after the start, a save's beginning, or the last epoch.

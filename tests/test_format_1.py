@@ -30,6 +30,7 @@ def job_of(name, folder):
 
 @pytest.mark.parametrize("name", ["concept", "discrimination", "reconstruction"])
 @pytest.mark.slow
+@pytest.mark.both_stacks
 def test_a_stored_run_loads_and_resumes(name, tmp_path):
     game, settings = job_of(name, tmp_path)
     run = jaxcomm.load(shutil.copytree(FORMAT_1 / name, tmp_path / name))
@@ -53,6 +54,7 @@ def test_a_stored_run_loads_and_resumes(name, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.both_stacks
 def test_a_stored_search_is_reported_on_and_resumes(tmp_path):
     out, (game, _) = (
         shutil.copytree(FORMAT_1 / "search", tmp_path / "search"),

@@ -16,7 +16,10 @@ _MOST_UNROLLED_TERMS = 64
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
 def contract(subscripts: str, a: Array, b: Array) -> Array:
-    """`jnp.einsum(subscripts, a, b)` for one summed axis. Its gradients are contractions too."""
+    """`jnp.einsum(subscripts, a, b)` for one summed axis. Its gradients are contractions too.
+
+    With JAX's own gradients, a step of the discrimination game takes 45% longer on a CPU.
+    """
     return _contract(subscripts, a, b)
 
 
@@ -40,6 +43,7 @@ def _contract(subscripts: str, a: Array, b: Array) -> Array:
     def unrolled_alone(a: Array, b: Array) -> Array:
         # XLA would fuse the operands' producers into the sum, and redo them for every term.
         # It does not fuse across a branch, and cannot see that this one is always taken.
+        # Without the branch, a step of the discrimination game takes 70% longer.
         result = jax.eval_shape(unrolled, a, b)
         always = jax.lax.optimization_barrier(True)
         return jax.lax.cond(always, unrolled, lambda *_: jnp.zeros_like(result), a, b)
