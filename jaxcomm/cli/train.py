@@ -16,8 +16,17 @@ from jaxcomm.store.folder import read_arrays
 from jaxcomm.trained.folder import Run
 from jaxcomm.training.hosts import is_leader
 
-_SHOWN = ("accuracy", "length", "nmi", "ami", "topsim", "synchronisation")
-_TABLE_WIDTH = 120
+_SHOWN = (
+    "accuracy",
+    "weighted_accuracy",
+    "length",
+    "weighted_length",
+    "nmi",
+    "ami",
+    "topsim",
+    "synchronisation",
+)
+_TABLE_WIDTH = 140
 
 
 @dataclass(frozen=True)

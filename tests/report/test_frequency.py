@@ -35,7 +35,7 @@ def test_length_is_set_against_stored_or_counted_frequencies(build, tmp_path, st
     )
     # Of the 24 orders of the lengths, two give so short a mean.
     assert report.tables["frequency-test"].tidy.median_p.item() == pytest.approx(1 / 12)
-    assert ("abbreviation" in report.tables) is not stored
+    assert "abbreviation" in report.tables
     # An input that is stored once has no NMI with any symbol.
     assert ("lexicon-1-run" in report.tables) is not stored
 

@@ -9,7 +9,7 @@ from jaxcomm.report.content import Plot, Section, Table
 from jaxcomm.report.means import DOTS, means_figure, means_table
 from jaxcomm.report.sources import Source
 
-_PLAY = ["accuracy", "loss", "length", "nmi", "ami"]
+_PLAY = ["accuracy", "loss", "length", "weighted_accuracy", "weighted_length", "nmi", "ami"]
 _LANGUAGE = ["entropy", "effectiveness", "consistency", "posdis", "bosdis"]
 
 

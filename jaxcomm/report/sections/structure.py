@@ -34,15 +34,8 @@ def structure(sources: Sequence[Source]) -> Iterator[Section]:
 
 def _abbreviation(conditions: Sequence[Condition]) -> list[Table]:
     values = stored_values(conditions, ["abbreviation_p_value"])
-    # The stored test counts games. Those counts are no frequencies if a game stores its own.
-    counted = [each.name for each in conditions if not _stores_frequencies(each.source)]
-    values = values[values.name.isin(counted)]
     caption = (
         "Zipf's law of abbreviation, tested for each seed. A small p means that the messages that "
         "are sent most often are shorter than chance would make them."
     )
     return [p_values_table("abbreviation", caption, values)] if values.value.count() else []
-
-
-def _stores_frequencies(source: Source) -> bool:
-    return any("frequency" in arrays for _, arrays in source.transcripts("train"))
