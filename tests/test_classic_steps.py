@@ -42,6 +42,10 @@ class Replay:
             agent: state.variables[agent] | {"params": params[agent]} for agent in self.fresh
         }
 
+        # The recorded greedy play is that of the recorded final parameters.
+        final = unflatten_dict(self.ours("final/"), ".")
+        recorded = {agent: variables[agent] | {"params": final[agent]} for agent in final}
+
         def epoch(state, batch):
             turn = trainer.turn(16, jax.random.key(0), state.epoch)
             keys = dict.fromkeys(params, turn.key)
@@ -57,7 +61,7 @@ class Replay:
             last, seen = jax.lax.scan(epoch, state, batches)
             turn = trainer.turn(len(greedy["meanings"]), jax.random.key(0))
             games = jax.tree.map(jnp.asarray, greedy)
-            return last, seen, objective.play_greedily(trainer.wiring, last.variables, games, turn)
+            return last, seen, objective.play_greedily(trainer.wiring, recorded, games, turn)
 
         self.last, seen, (self.greedy, _) = everything(state._replace(variables=variables))
         self.before, self.trained, self.logs, self.entropy, self.log_prob = seen

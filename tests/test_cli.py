@@ -110,7 +110,7 @@ def test_sigterm_saves_and_says_how_to_go_on(undisturbed, tmp_path):
         ("concept --vocab-size 9", "did you mean --vocabulary?"),
         ("reconstruction --data missing.tsv", "missing.tsv"),
         ("concept --epochs abc", "--epochs"),
-        ("concept --speaker rnn", "choose from gru, lstm, transformer"),
+        ("concept --speaker mlp", "choose from rnn, gru, lstm, transformer"),
         ("concept --sedes 3", "--sedes"),
         ("chess", "no game 'chess'"),
     ],

@@ -46,14 +46,13 @@ def rehearse(preview: Preview) -> None:
 
 
 def try_tracking(preview: Preview, metrics: Sequence[tracking.Metric]) -> None:
-    """Measure each of the user's own metrics once, and keep all names apart from the logs'."""
+    """Measure each metric once. Its name must differ from the logs', whose table it shares."""
     logged = preview.replay.log_names if metrics and preview.settings.extras else set()
     for metric in metrics:
         name = tracking.name_of(metric)
         require(name not in logged, f"{name} is both tracked and logged by extras: rename the log")
-        if callable(metric):
-            transcript = preview.agents.batched.transcribe(preview.few("validation"))
-            tracking.measure(metric, preview.agents, transcript)
+        transcript = preview.agents.batched.transcribe(preview.few("validation"))
+        tracking.measure(metric, preview.agents, transcript)
 
 
 def _require_independent_games(agents: BatchedAgents, games: Arrays, played: Arrays) -> None:

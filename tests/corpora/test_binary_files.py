@@ -174,7 +174,7 @@ def test_an_archives_lengths_cut_its_messages(tmp_path, measured, refused):
 def run_folder(tmp_path):
     """Three runs whose test messages have lengths 1, 2 and 3. The last has diverged."""
     game = {"name": "concept", "settings": {}, "meaning_distance": "hausdorff"}
-    config = {"jaxcomm_format": 1, "game": game, "finished": True, "runs": [{}] * 3}
+    config = {"jaxcomm_format": 1, "game": game, "settings": {}, "finished": True, "runs": [{}] * 3}
     (tmp_path / "config.json").write_text(json.dumps(config))
     (tmp_path / "runs.csv").write_text(
         "run,seed,epoch,best_epoch,status\n0,5,9,9,finished\n1,6,9,9,stopped\n2,7,3,3,diverged\n"

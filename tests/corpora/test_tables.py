@@ -150,4 +150,5 @@ def test_slow_work_shows_progress_on_standard_error(terminal, chains, monkeypatc
 
 def test_the_command_gives_every_metric_of_a_language(chains, measured):
     others = {"loss", "accuracy", "concatenation_share"}  # these need more than this table has
+    others |= {"attribute_accuracy", "weighted_accuracy", "weighted_length"}
     assert set(metrics.named.NAMES) - others <= set(measured(*chains))

@@ -91,6 +91,7 @@ def test_a_metric_by_name_is_the_measured_one_and_never_warns():
     messages = np.random.default_rng(0).integers(0, 5, (len(meanings), 4))
     games = {"meanings": meanings, "messages": messages}
     games |= {"loss": messages[:, 0] / 2, "accuracy": messages[:, 1] > 1}
+    games |= {"attribute_accuracy": messages[:, 2] / 4, "frequency": 1.0 + messages[:, 3]}
     measured = metrics.measure(games, eos=0, distance="hausdorff").values
     for name in named.NAMES:
         np.testing.assert_equal(named.evaluate(name, games, distance="hausdorff"), measured[name])

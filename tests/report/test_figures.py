@@ -88,8 +88,9 @@ def test_legends_name_settings_unless_there_are_labels(build, runs):
     assert legend(plot_curves(*pair, labels=["free", "costly"])) == ["free", "costly"]
     name = "listener = transformer, learning_rate = 0.02, estimator = straight_through"
     report = build(runs / "grid")
-    for figure in (report.figures["curves-1-grid"], report.figures["curves-mean-1-grid"]):
-        assert legend(figure)[4:] == ["train", "validation"] and name in legend(figure)
+    each_run, means = (legend(report.figures[f"curves{kind}-1-grid"]) for kind in ("", "-mean"))
+    assert len(means) == 4 and name in means
+    assert sorted(each_run) == sorted([*means, "train", "validation"])
 
 
 def test_a_heat_map_has_each_combination_s_mean_on_one_scale(runs):
