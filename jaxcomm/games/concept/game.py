@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -121,7 +122,7 @@ class ConceptGame(ConceptWorld, Game):
 
     def score(self, games: Batch, output: Float[Array, "game object"]) -> Score:
         labels = games["labels"].astype(bool)
-        cross_entropy = nn.softplus(jnp.where(labels, -output, output))
+        cross_entropy = _softplus(jnp.where(labels, -output, output))
         return Score(cross_entropy.mean(axis=-1), ((output > 0) == labels).mean(axis=-1))
 
     def action_logits(self, output: Float[Array, "game object"]) -> Float[Array, "game object 2"]:
@@ -199,3 +200,12 @@ class ConceptGame(ConceptWorld, Game):
     @cached_property
     def _items(self) -> FeatureTable:
         return read_features(str(self.features))
+
+
+@jax.custom_jvp
+def _softplus(x: Array) -> Array:
+    """log(1 + eˣ). A CPU vectorises `log` and not `jax.nn.softplus`'s `log1p`: 1% of a step."""
+    return jnp.maximum(x, 0) + jnp.log(1 + jnp.exp(-jnp.abs(x)))
+
+
+_softplus.defjvps(lambda tangent, _, x: tangent * nn.sigmoid(x))
