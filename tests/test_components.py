@@ -120,6 +120,7 @@ def test_a_search_names_components_and_every_setting_that_follows(tmp_path):
     space = {"listener": ["gru", "transformer", own.Joined()]}
     job = {"space": space, "grid": True, "heads": 2, "listener_layers": 1, **SMALL_RECURRENT}
     results = jaxcomm.search(jaxcomm.ConceptGame(2, 2), epochs=1, out=tmp_path / "b", **job)
+    assert results.test_nmi.isna().all() and results.train_nmi.notna().all()
     assert results[["listener", "estimator", "weighting"]].to_numpy().tolist() == [
         ["gru", "soft", "batch_mean"],
         ["transformer", "straight_through", "per_game"],

@@ -186,9 +186,18 @@ def test_only_lost_messages_are_replaced(fixed_length):
     assert np.isfinite(agents.log_prob(replaced.games, replaced.symbols)).all()
 
 
-@pytest.mark.parametrize(("games", "each"), [(12, 6), (101, 2), (400, 1)])
-def test_validation_plays_every_game_equally_often_and_every_pair(games, each):
-    settings = GAME.defaults.updated({"population": (3, 2)})
+@pytest.mark.parametrize(
+    ("games", "each", "stopping"),
+    [
+        (12, 6, {}),
+        (101, 2, {}),
+        (400, 1, {}),
+        (400, 6, {"patience": 3}),
+        (400, 6, {"stop_accuracy": 1}),
+    ],
+)
+def test_validation_plays_every_game_equally_often_and_every_pair(games, each, stopping):
+    settings = GAME.defaults.updated({"population": (3, 2), **stopping})
     variables = {"speaker": np.eye(3), "listener": np.eye(2)}
 
     def sums(pair, rows):

@@ -10,9 +10,9 @@ from rich.table import Table
 
 from jaxcomm.cli import environment, flags
 from jaxcomm.jobs.display import PlainConsole
+from jaxcomm.jobs.results import splits_without_repeats
 from jaxcomm.jobs.train import train
-from jaxcomm.metrics.information import NEED_REPEATS, any_repeat
-from jaxcomm.store.folder import read_arrays
+from jaxcomm.metrics.information import NEED_REPEATS
 from jaxcomm.trained.folder import Run
 from jaxcomm.training.hosts import is_leader
 
@@ -63,7 +63,7 @@ def _print_table(console: PlainConsole, run: Run, sound: list[int]) -> None:
     table = Table(
         "split", *shown, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
     )
-    no_repeats = [split for split in run.splits if not _meanings_repeat(run, split, sound)]
+    no_repeats = splits_without_repeats(run)
     for split in run.splits:
         rows = summary[summary.split == split]
         hidden = NEED_REPEATS if split in no_repeats else ()
@@ -76,11 +76,6 @@ def _print_table(console: PlainConsole, run: Run, sound: list[int]) -> None:
         console.print("A seed's value is the mean over its speakers, with their linked listeners.")
     if no_repeats:
         console.print("n/a: no meaning occurs twice, so this would not measure what messages mean.")
-
-
-def _meanings_repeat(run: Run, split: str, runs: list[int]) -> bool:
-    meanings = read_arrays(run.transcript_file(split, speaker=0))["meanings"]
-    return all(map(any_repeat, meanings[runs]))
 
 
 def _spread(values: pd.Series) -> str:

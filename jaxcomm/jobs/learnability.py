@@ -42,6 +42,9 @@ def ease_of_learning(
         **settings: Changes to the teacher's settings, such as another `listener`, and any other
             keywords of `train`.
     """
+    require(
+        isinstance(teacher, Agents), "the teacher must be one run's agents, as run.agents(0) are"
+    )
     for name in _OF_THE_SPEAKER:
         require(name not in settings, f"{name} belongs to the frozen speaker, and cannot change")
     usual = teacher.settings.updated(_FROZEN)

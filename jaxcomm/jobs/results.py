@@ -12,7 +12,8 @@ from jaxcomm import metrics
 from jaxcomm.games.protocol import Game
 from jaxcomm.games.sampling import Arrays
 from jaxcomm.jobs.census import census
-from jaxcomm.store.folder import TRACKED_COLUMNS, speaker_folder
+from jaxcomm.metrics.information import any_repeat
+from jaxcomm.store.folder import TRACKED_COLUMNS, RunFolder, read_arrays, speaker_folder
 from jaxcomm.store.transcript import stack_runs
 from jaxcomm.store.writing import write_arrays, write_table
 from jaxcomm.trained.loading import members_of
@@ -88,6 +89,12 @@ def transcribe(agents: BatchedAgents, data: dict[str, Arrays], seed: int) -> dic
     splits = {split: agents.transcribe(games) for split, games in data.items()}
     probed = agents.programs.game.probe(agents, data, splits, seed)
     return {split: with_more(own, probed.get(split, {}), "probe") for split, own in splits.items()}
+
+
+def splits_without_repeats(folder: RunFolder) -> list[str]:
+    """The splits in which NMI and its kin say nothing of meaning, as no meaning occurs twice."""
+    files = {split: folder.transcript_file(split, speaker=0) for split in folder.splits}
+    return [s for s in files if not all(map(any_repeat, read_arrays(files[s])["meanings"]))]
 
 
 def summarise(game: Game, splits: dict[str, Arrays]) -> pd.DataFrame:

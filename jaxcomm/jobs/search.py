@@ -16,9 +16,11 @@ from jaxcomm.jobs.display import displayed
 from jaxcomm.jobs.job import CONTENTS, Job, sole_writer
 from jaxcomm.jobs.options import MOST_RUNS, checked_epochs, first_given, seed_range, split_keywords
 from jaxcomm.jobs.reports import Callback, EpochReport
+from jaxcomm.jobs.results import splits_without_repeats
 from jaxcomm.jobs.space import Point, Space, grid_points, random_point, read_space
 from jaxcomm.jobs.starts import data_seed_of, starts_of
 from jaxcomm.jobs.trials import Choices, Trial, settings_table
+from jaxcomm.metrics.information import NEED_REPEATS
 from jaxcomm.settings import FIELDS
 from jaxcomm.store.folder import (
     FORMAT_VERSION,
@@ -212,6 +214,10 @@ def _renumbered(callback: Callback, members: Sequence[Trial], later_epochs: int)
 def _table(folder: RunFolder, members: Sequence[Trial], settings: pd.DataFrame) -> pd.DataFrame:
     """A row for each run: where it is, its settings, how it ended, and its results."""
     summary, standing, numbers = folder.summary, folder.runs, [trial.run for trial in members]
+    meaningless = summary.split.isin(splits_without_repeats(folder)) & summary.metric.isin(
+        NEED_REPEATS
+    )
+    summary["value"] = summary.value.mask(meaningless)
     summary["column"] = summary.split + "_" + summary.metric
     results = summary.pivot(index="run", columns="column", values="value")[summary.column.unique()]
     place = pd.DataFrame({"run": numbers, "folder": folder.path.name, "index": standing.run})

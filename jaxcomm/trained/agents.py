@@ -1,5 +1,6 @@
 """Trained agents that speak and listen on hand-written input, and play new games."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -84,17 +85,19 @@ class Agents:
 
     def speak(self, *args: Any, **kwargs: Any) -> list[int]:
         """The greedy message for one game, without its EOS."""
-        symbols = _for_one(self.batched.speak, self.game.speaker_input(*args, **kwargs))
+        symbols = _for_one(self.batched.speak, _written(self.game.speaker_input, args, kwargs))
         require(symbols.min() >= 0, _NOT_A_NUMBER)
         return symbols[symbols != EOS].tolist()
 
     def listen(self, message: ArrayLike, *args: Any, **kwargs: Any) -> Any:
         """The listener's output for one game. The message needs no EOS."""
-        return _for_one(self.batched.listen, self.game.listener_input(*args, **kwargs), message)
+        return _for_one(
+            self.batched.listen, _written(self.game.listener_input, args, kwargs), message
+        )
 
     def log_prob(self, message: ArrayLike, *args: Any, **kwargs: Any) -> float:
         """How likely the speaker is to send this message, in nats. It is −∞ if it cannot."""
-        game = self.game.speaker_input(*args, **kwargs)
+        game = _written(self.game.speaker_input, args, kwargs)
         return float(_for_one(self.batched.log_prob, game, message))
 
     def evaluate(
@@ -151,6 +154,15 @@ def evaluate_all(
             isinstance(games, str) or not np.isnan(transcripts[-1]["loss"]).any(), _NOT_A_NUMBER
         )
     return transcripts
+
+
+def _written(method: Callable[..., Arrays], args: tuple, kwargs: Mapping[str, Any]) -> Arrays:
+    """The arrays that a game makes of hand-written arguments."""
+    try:
+        inspect.signature(method).bind(*args, **kwargs)
+    except TypeError as error:
+        raise InputError(f"that is not what this game's agent takes: {error}") from None
+    return method(*args, **kwargs)
 
 
 def _for_one(batched: Callable[..., Any], game: Arrays, *message: ArrayLike) -> Any:

@@ -24,7 +24,8 @@ def cross_play(
         across: With `population`, the result is `accuracy[run, speaker, listener]`, and
             `run.pairs` says which of those pairs met in training. With `seeds`, it is
             `accuracy[speaker's run, listener's run]`, and all runs must have had the same games.
-            If those runs are populations, each value is a mean over all their pairs.
+            If those runs are populations, each value is a mean over all their pairs, and a
+            run's own value is a mean over the pairs that met.
     """
     require(isinstance(run, Run), "cross_play takes what jaxcomm.train or jaxcomm.load returned")
     require_choice("across", across, ("population", "seeds"))
@@ -52,6 +53,7 @@ def synchronisation(
         split: The games to speak about.
         samples: How many messages each speaker draws for each game.
     """
+    require(isinstance(run, Run), "synchronisation takes what train or load returned")
     require_count("samples", samples)
     require(run.population[0] > 1, "synchronisation needs a population of two or more speakers")
 
@@ -86,9 +88,9 @@ def _across_seeds(run: Run, split: str) -> Float[np.ndarray, "speaker listener"]
     accuracy = np.full((len(runs), len(runs)), np.nan)
     for ours, theirs in product(run.runs.run[run.runs.status != "diverged"], repeat=2):
         variables = runs[ours].variables | {"listener": runs[theirs].variables["listener"]}
-        scores = replace(runs[ours], variables=variables).scores(
-            data[split], runs[ours].settings.all_pairs
-        )
+        settings = runs[ours].settings
+        pairs = settings.linked_pairs if ours == theirs else settings.all_pairs
+        scores = replace(runs[ours], variables=variables).scores(data[split], pairs)
         accuracy[ours, theirs] = np.mean(
             [each["accuracy"] for each in scores.values()], dtype=float
         )

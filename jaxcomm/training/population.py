@@ -107,7 +107,9 @@ def dealt_means(
     and row numbers from `games` on only fill up the last.
     """
     links = settings.linked_pairs
-    most = max(1, games // max(fewest, _FEWEST_DEALT))
+    # A decision to stop must rest on what every pair makes of every game.
+    decides = settings.patience or settings.stop_accuracy is not None
+    most = 1 if decides else max(1, games // max(fewest, _FEWEST_DEALT))
     parts = max(count for count in range(1, min(most, len(links)) + 1) if len(links) % count == 0)
     rows = jnp.arange(-(-games // parts) * parts).reshape(parts, -1)
     if settings.is_one_pair:

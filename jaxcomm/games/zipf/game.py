@@ -37,6 +37,7 @@ class ZipfGame(Game):
     default_epochs: ClassVar[int] = 120
 
     def __post_init__(self) -> None:
+        require(np.ravel(self.frequencies).dtype.kind in "iuf", "frequencies must be numbers")
         given = tuple(np.ravel(self.frequencies).astype(float).tolist())
         object.__setattr__(self, "frequencies", given)
         if given:
@@ -59,6 +60,7 @@ class ZipfGame(Game):
         array([6., 3., 2.])
         """
         weights = np.array(self.frequencies or np.arange(1.0, self.inputs + 1) ** -self.exponent)
+        require(np.isfinite(weights.sum()), "frequencies are too large to add up")
         return weights / weights.sum()
 
     @property
