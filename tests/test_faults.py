@@ -94,7 +94,7 @@ def refusal(process):
     return line
 
 
-@pytest.mark.parametrize(("room", "named"), [(500, "config.json"), (8_000, "a checkpoint")])
+@pytest.mark.parametrize(("room", "named"), [(500, "agents"), (30_000, "a checkpoint")])
 @pytest.mark.slow
 def test_a_full_disk_gets_one_line_and_keeps_the_last_checkpoint(room, named, tmp_path):
     out = train(tmp_path / "run", 2)
