@@ -14,6 +14,9 @@ from tiny import Naming
 
 import jaxcomm
 from jaxcomm.store.ownership import locked
+from jaxcomm.training.epochs import advance
+from jaxcomm.training.placement import choose
+from jaxcomm.training.programs import Programs
 
 STOPPING = {"validate_every": 2, "patience": 3, "learning_rate": 0.1, "length_cost": 0.1}
 
@@ -123,6 +126,14 @@ def test_the_epoch_compiles_once_for_any_seeds_resumes_and_traced_settings(monke
     )
     with pytest.raises(AssertionError, match="traced > 1 times"):
         jaxcomm.train(game, **SMALL_RECURRENT, epochs=2, batch_size=7, out=tmp_path / "c")
+
+
+def test_vmapped_jobs_of_a_built_in_game_share_their_program():
+    game = jaxcomm.ConceptGame()
+    first, second = (
+        Programs(game, game.defaults).compiled(advance, how=choose("vmap")) for _ in range(2)
+    )
+    assert first is second
 
 
 def test_callbacks_snapshots_and_tensorboard_follow_the_history(finished, tmp_path):

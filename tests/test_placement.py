@@ -116,7 +116,7 @@ def test_training_lowers_for_cuda_and_tpu_with_no_host_call(game, changes):
     state = programs.compiled(epochs.start).eval_shape(settings, {}, data["train"], 0)
     inputs = (state, jax.tree.map(np.float32, settings), (data, np.int32(1), np.int32(1)))
     runs = jax.tree.map(lambda a: jax.ShapeDtypeStruct((5, *a.shape), a.dtype), inputs)
-    step = programs.compiled(epochs.advance, how=where.over_runs)
+    step = programs.compiled(epochs.advance, how=where)
     for platform in ("cuda", "tpu"):
         program = jax.export.export(step, platforms=[platform])({}, *runs).mlir_module()
         products = [line for line in program.splitlines() if "stablehlo.dot_general" in line]

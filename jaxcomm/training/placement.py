@@ -75,11 +75,12 @@ class Vectorised:
     workers: ClassVar[int] = 1
 
     def compiled(self, programs: Programs, function: Function) -> Function:
-        call = programs.compiled(function, how=self.over_runs)
+        # Equal placements are one key of the cache, which their bound methods would not be.
+        call = programs.compiled(function, how=self)
         shared = self._placed(dict(programs.game.shared_arrays), _FOR_ALL)
         return lambda settings, state, *inputs: call(shared, state, settings, inputs)
 
-    def over_runs(self, function: Function) -> Function:
+    def __call__(self, function: Function) -> Function:
         """The function for a group. The state's buffers are reused for the result."""
 
         def for_group(shared: Any, state: Any, settings: Any, inputs: tuple) -> Any:
