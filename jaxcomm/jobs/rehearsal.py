@@ -47,11 +47,13 @@ def rehearse(preview: Preview) -> None:
 
 def try_tracking(preview: Preview, metrics: Sequence[tracking.Metric]) -> None:
     """Measure each metric once. Its name must differ from the logs', whose table it shares."""
-    logged = preview.replay.log_names if metrics and preview.settings.extras else set()
+    if not metrics:
+        return
+    logged = preview.replay.log_names if preview.settings.extras else set()
+    transcript = preview.agents.batched.transcribe(preview.few("validation"))
     for metric in metrics:
         name = tracking.name_of(metric)
         require(name not in logged, f"{name} is both tracked and logged by extras: rename the log")
-        transcript = preview.agents.batched.transcribe(preview.few("validation"))
         tracking.measure(metric, preview.agents, transcript)
 
 

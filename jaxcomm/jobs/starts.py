@@ -34,10 +34,13 @@ def starts_of(start_from: Any, runs: int) -> list[Start]:
         return [Start({})] * runs
     sources = start_from if isinstance(start_from, Mapping) else dict.fromkeys(AGENTS, start_from)
     require(sources.keys() <= {*AGENTS}, "the keys of start_from must be speaker and listener")
-    by_agent = {agent: _for_each_run(agent, source, runs) for agent, source in sources.items()}
+    # One folder usually gives both agents, and its checkpoint is then loaded once.
+    loaded = {id(source): source for source in sources.values()}
+    loaded = {identity: _for_each_run(source, runs) for identity, source in loaded.items()}
+    by_agent = {agent: loaded[id(source)] for agent, source in sources.items()}
     return [
         Start(
-            {agent: each[run][0] for agent, each in by_agent.items()},
+            {agent: each[run][0][agent] for agent, each in by_agent.items()},
             frozenset(seed for each in by_agent.values() if (seed := each[run][1]) is not None),
         )
         for run in range(runs)
@@ -88,12 +91,13 @@ def started_from(state: RunState, start: Start, settings: Settings) -> RunState:
     return state._replace(training=state.training._replace(variables=variables), best=best)
 
 
-def _for_each_run(agent: str, source: Any, runs: int) -> list[tuple[dict[str, Any], int | None]]:
-    """An agent's variables, and the seed of the games that it was trained on."""
+def _for_each_run(source: Any, runs: int) -> list[tuple[Variables, int | None]]:
+    """A source's variables for either agent, and the seed of the games that it was trained on."""
     if isinstance(source, Agents):
-        return [(source.variables[agent], source.data_seed)] * runs
+        return [(source.variables, source.data_seed)] * runs
     if isinstance(source, Mapping):
-        return [(dict(source) if "params" in source else {"params": source}, None)] * runs
+        own = dict(source) if "params" in source else {"params": source}
+        return [(dict.fromkeys(AGENTS, own), None)] * runs
     require(
         isinstance(source, RunFolder | str | Path),
         "start_from takes run.agents(i), a run folder, or a dictionary with one for each agent",
@@ -104,9 +108,7 @@ def _for_each_run(agent: str, source: Any, runs: int) -> list[tuple[dict[str, An
         len(stored) >= runs,
         f"each run starts from its namesake in {folder.path}, which has only {len(stored)} runs",
     )
-    return [
-        (run.kept_variables(plan.settings)[agent], plan.data_seed) for plan, run in stored[:runs]
-    ]
+    return [(run.kept_variables(plan.settings), plan.data_seed) for plan, run in stored[:runs]]
 
 
 def _axes(tree: Any) -> int:

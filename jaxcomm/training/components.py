@@ -6,7 +6,7 @@ from typing import Any
 import flax.linen as nn
 
 from jaxcomm.channels.protocol import Channel
-from jaxcomm.errors import require
+from jaxcomm.errors import InputError, require
 from jaxcomm.settings import AGENTS, Settings
 
 _ARGUMENTS = {"speaker": ("seen", "emit", "cues", "net"), "listener": ("message", "net")}
@@ -39,7 +39,9 @@ def require_sound_components(settings: Settings) -> None:
         try:
             hash(component)
         except TypeError as error:
-            require(False, f"{name} must have fields that can be hashed, such as tuples: {error}")
+            raise InputError(
+                f"{name} must have fields that can be hashed, such as tuples: {error}"
+            ) from None
 
 
 def is_optimizer(thing: Any) -> bool:
