@@ -6,6 +6,7 @@ from scipy import special, stats
 from support import fresh
 
 from jaxcomm import ConceptGame, DiscriminationGame, Message, Network
+from jaxcomm.agents.cells import CellState, lstm
 from jaxcomm.agents.layers import summed_rows
 from jaxcomm.agents.recurrent import RecurrentListener
 from jaxcomm.channels.estimators import sampled
@@ -38,6 +39,27 @@ def test_lstm_listener_follows_the_textbook_equations(positions):
         c = special.expit(f) * c + special.expit(i) * np.tanh(g)
         h = special.expit(o) * np.tanh(c)
         np.testing.assert_allclose(readings[:, t], h, atol=1e-5)
+
+
+@pytest.mark.parametrize("scale", [1, 30])  # the larger one saturates most gates
+@pytest.mark.parametrize("rows", [(5,), (5, 1)])  # a shared state reads several symbols at once
+def test_the_lstms_hand_written_gradient_is_that_of_its_equations(rows, scale):
+    def textbook(from_input, from_state, memory):
+        i, f, g, o = jnp.split(from_input + from_state, 4, axis=-1)
+        memory = jax.nn.sigmoid(f) * memory + jax.nn.sigmoid(i) * jnp.tanh(g)
+        return jax.nn.sigmoid(o) * jnp.tanh(memory), memory
+
+    def ours(from_input, from_state, memory):
+        return tuple(lstm(from_input, from_state, CellState(memory, memory)))
+
+    def values_and_gradients(cell):
+        inputs = scale * normal(1, 5, 12)[0], normal(*rows, 12), normal(*rows, 3)
+        outputs, backward = jax.vjp(cell, *inputs)
+        return *outputs, *backward(tuple(normal(2, *outputs[0].shape)))
+
+    found, expected = (jax.jit(values_and_gradients, static_argnums=0)(f) for f in (ours, textbook))
+    for actual, desired in zip(found, expected, strict=True):
+        np.testing.assert_allclose(actual, desired, rtol=1e-4, atol=1e-6)
 
 
 def test_summed_rows_and_its_gradient_equal_the_one_hot_product():

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxcomm.agents.cells import CELLS, CellState
 from jaxcomm.agents.layers import Affine, AffineMap, Table, normal, parameter
 from jaxcomm.agents.protocol import Network, Tokens
 from jaxcomm.agents.sharing import Rows, by_game, distinct, worth_sharing
@@ -16,36 +17,6 @@ from jaxcomm.channels.protocol import Emit, Message, Vectors
 
 # Unrolled steps run faster than a loop, but each adds to the time to compile.
 _MOST_UNROLLED_STEPS = 6
-
-
-class CellState(NamedTuple):
-    hidden: Float[Array, "game width"]
-    memory: Float[Array, "game width"] | None  # the LSTM's cell state
-
-
-def rnn(from_input: Array, from_state: Array, state: CellState) -> CellState:
-    """h′ = tanh(a + s) (Elman, 1990)."""
-    return CellState(jnp.tanh(from_input + from_state), None)
-
-
-def gru(from_input: Array, from_state: Array, state: CellState) -> CellState:
-    """r, z = σ(a + s); u = tanh(a_n + r·s_n); h′ = (1 − z)·u + z·h (Cho et al., 2014)."""
-    a_reset, a_keep, a_new = jnp.split(from_input, 3, axis=-1)
-    s_reset, s_keep, s_new = jnp.split(from_state, 3, axis=-1)
-    candidate = jnp.tanh(a_new + nn.sigmoid(a_reset + s_reset) * s_new)
-    return CellState(candidate + nn.sigmoid(a_keep + s_keep) * (state.hidden - candidate), None)
-
-
-def lstm(from_input: Array, from_state: Array, state: CellState) -> CellState:
-    """c′ = σ(f)·c + σ(i)·tanh(g); h′ = σ(o)·tanh(c′) (Hochreiter and Schmidhuber, 1997)."""
-    write, keep, new, read = jnp.split(from_input + from_state, 4, axis=-1)
-    assert state.memory is not None
-    memory = nn.sigmoid(keep) * state.memory + nn.sigmoid(write) * jnp.tanh(new)
-    return CellState(nn.sigmoid(read) * jnp.tanh(memory), memory)
-
-
-# Each cell's update, and how many gates it takes.
-_CELLS = {"rnn": (rnn, 1), "gru": (gru, 3), "lstm": (lstm, 4)}
 
 
 class _Past(NamedTuple):
@@ -90,7 +61,7 @@ class _RecurrentAgent(nn.Module):
 
     def weights(self, vocabulary: int, width: int) -> tuple[_Cell, AffineMap]:
         """The cell, and the map that takes an embedding to its gates."""
-        update, gates = _CELLS[self.cell]
+        update, gates = CELLS[self.cell]
         bound = 1 / math.sqrt(width)
         from_embedding = Affine(gates * width, bound, name="input").weights(self.embedding_size)
         from_state = Affine(gates * width, bound, name="state").weights(width)

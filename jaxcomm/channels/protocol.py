@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
@@ -47,9 +48,10 @@ class Message(NamedTuple):
 
     def at_end(self, by_position: Float[Array, "game position *rest"]) -> Array:
         """From a value for each position, the one where each message ends."""
-        games = jnp.arange(len(self.last))
-        # Marked as unique, the look-up needs no sort in its gradient on a GPU.
-        return by_position.at[games, self.last].get(unique_indices=True)
+        # A look-up's gradient would be a scatter, which makes a Zipf step about 5% longer.
+        values = jnp.unstack(by_position, axis=1)
+        last = self.last % len(values)  # an empty message without EOS has −1
+        return jax.lax.select_n(jax.lax.broadcast_in_dim(last, values[0].shape, (0,)), *values)
 
 
 class Turn(NamedTuple):
