@@ -21,7 +21,7 @@ _PLACE = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def main(folder: Path, fill: list[Path]) -> None:
-    """Print every table, and draw topsim.png in the folder."""
+    """Print every table, and draw Kobrock et al.'s full cells in the folder's topsim.png."""
     if not (results := read_results(folder)):
         raise SystemExit(
             f"{folder} holds no results. Run a study first. "
@@ -30,7 +30,10 @@ def main(folder: Path, fill: list[Path]) -> None:
     rows = kobrock.tables(results) | bosc.tables(results) | questions.tables(results)
     rows |= classic.tables(results) | turnover.tables(results)
     tables = {name: as_markdown(each) for name, each in rows.items() if each}
-    kobrock.topsim_figure(results).savefig(folder / "topsim.png", dpi=130)
+    if not tables:
+        raise SystemExit(f"no table can be made from the cells in {folder}: {', '.join(results)}")
+    if any(cell.in_full for cell in kobrock.cells_of(results)):
+        kobrock.topsim_figure(results).savefig(folder / "topsim.png", dpi=130)
     for page in fill:
         text = page.read_text("utf-8")
         if missing := {place[2] for place in _PLACE.finditer(text)} - tables.keys():

@@ -1,7 +1,10 @@
 """The tables of the classic games: beside EGG, and the two short studies."""
 
-from results import Result, Results, Row, Tables, difference, interval
+from pathlib import Path
 
+from results import Result, Results, Row, Tables, difference, interval, read_results
+
+_STORED = Path(__file__).parents[1] / "results"
 _COMPARED = {
     "Accuracy": ("validation_accuracy", 3),
     "Length": ("validation_length", 2),
@@ -10,10 +13,11 @@ _COMPARED = {
 
 
 def tables(results: Results) -> Tables:
+    stored = read_results(_STORED)  # no study runs EGG, so its runs are always these
     beside = {
-        f"{game}-beside-egg": _beside(results[f"{game}-by-egg"], results[f"{game}-as-in-egg"])
+        f"{game}-beside-egg": _beside(stored[f"{game}-by-egg"], results[f"{game}-as-in-egg"])
         for game in ("referential", "attribute-value", "zipf")
-        if {f"{game}-by-egg", f"{game}-as-in-egg"} <= results.keys()
+        if f"{game}-as-in-egg" in results
     }
     return beside | {
         "world-size": [_world(*each) for each in _numbered(results, "world-")],
