@@ -4,18 +4,26 @@ from typing import NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
 from jaxcomm.agents.fusion import apart, with_gradient
 
 Units = Float[Array, "*game width"]
-Gates = Float[Array, "*game 4*width"]
+Sums = Float[Array, "*game 4*width"]
 
 
 class CellState(NamedTuple):
     hidden: Units
     memory: Units | None  # the LSTM's cell state
+
+
+class _Gates(NamedTuple):
+    """tanh(g), and tanh(x / 2) for each other gate, which `_sigmoid` turns into σ(x)."""
+
+    write: Units
+    keep: Units
+    new: Units
+    read: Units
 
 
 def rnn(from_input: Array, from_state: Array, state: CellState) -> CellState:
@@ -42,27 +50,23 @@ CELLS = {"rnn": (rnn, 1), "gru": (gru, 3), "lstm": (lstm, 4)}
 """Each cell's update, and how many gates it takes."""
 
 
-def _lstm_backward(saved: tuple[Gates, Units, Units, Units], gradient: CellState) -> tuple:
+def _lstm_backward(saved: tuple[_Gates, Units, Units, Units], gradient: CellState) -> tuple:
     # JAX's own gradient stores more arrays and repeats work. With it, a step of the Zipf game
     # with 512 games takes about a fifth longer on a CPU.
     gates, before, hidden, memory = saved
     for_memory = _for_memory(gates, memory, *gradient)
     for_sums = _for_sums(gates, before, hidden, gradient.hidden, for_memory)
-    return for_sums, for_memory * _sigmoid(_split(gates)[1])
+    return for_sums, for_memory * _sigmoid(gates.keep)
 
 
 @with_gradient(_lstm_backward)
-def _lstm(sums: Gates, before: Units) -> tuple[CellState, tuple]:
-    # As σ(x) = (1 + tanh(x / 2)) / 2, one pass of tanh serves all four gates. Three of them are
-    # kept in that form, and `_sigmoid` finishes them where they are used.
-    gates = jnp.tanh(sums * np.repeat(np.float32([0.5, 0.5, 1, 0.5]), before.shape[-1]))
+def _lstm(sums: Sums, before: Units) -> tuple[CellState, tuple]:
+    # A CPU computes tanh faster than σ, and reads four arrays faster than four slices of one.
+    write, keep, new, read = jnp.split(sums, 4, axis=-1)
+    gates = _Gates(*map(jnp.tanh, (0.5 * write, 0.5 * keep, new, 0.5 * read)))
     memory = _memory(gates, before)
     hidden = _hidden(gates, memory)
     return CellState(hidden, memory), (gates, before, hidden, memory)
-
-
-def _split(gates: Gates) -> list[Units]:
-    return jnp.split(gates, 4, axis=-1)
 
 
 def _sigmoid(tanh_of_half: Array) -> Array:
@@ -70,28 +74,27 @@ def _sigmoid(tanh_of_half: Array) -> Array:
 
 
 @apart
-def _memory(gates: Gates, before: Units) -> Units:
-    write, keep, new, _ = _split(gates)
-    return _sigmoid(keep) * before + _sigmoid(write) * new
+def _memory(gates: _Gates, before: Units) -> Units:
+    return _sigmoid(gates.keep) * before + _sigmoid(gates.write) * gates.new
 
 
 @apart
-def _hidden(gates: Gates, memory: Units) -> Units:
-    return _sigmoid(_split(gates)[3]) * jnp.tanh(memory)
+def _hidden(gates: _Gates, memory: Units) -> Units:
+    return _sigmoid(gates.read) * jnp.tanh(memory)
 
 
 @apart
-def _for_memory(gates: Gates, memory: Units, for_hidden: Units, from_later: Units) -> Units:
+def _for_memory(gates: _Gates, memory: Units, for_hidden: Units, from_later: Units) -> Units:
     """The whole gradient of c′, which acts both on later steps and through h′."""
-    return from_later + for_hidden * _sigmoid(_split(gates)[3]) * (1 - jnp.tanh(memory) ** 2)
+    return from_later + for_hidden * _sigmoid(gates.read) * (1 - jnp.tanh(memory) ** 2)
 
 
 @apart
 def _for_sums(
-    gates: Gates, before: Units, hidden: Units, for_hidden: Units, for_memory: Units
-) -> Gates:
+    gates: _Gates, before: Units, hidden: Units, for_hidden: Units, for_memory: Units
+) -> Sums:
     """The gradient of the gates' sums. With t = tanh(x / 2), σ′(x) is (1 − t²) / 4."""
-    write, keep, new, read = _split(gates)
+    write, keep, new, read = gates
     by_gate = [
         for_memory * new * 0.25 * (1 - write**2),
         for_memory * before * 0.25 * (1 - keep**2),
