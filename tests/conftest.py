@@ -13,3 +13,7 @@ def pytest_configure(config):
     os.environ["JAX_COMPILATION_CACHE_DIR"] = os.environ[_CACHE]
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
     os.environ["JAX_PLATFORMS"] = "cpu"
+    # Most of the tests' time goes to compiling. These make their own programs compile sooner.
+    os.environ["XLA_FLAGS"] = (
+        "--xla_backend_optimization_level=1 --xla_cpu_parallel_codegen_split_count=1"
+    )

@@ -9,6 +9,7 @@ import jax
 from jaxcomm.games.protocol import Game
 from jaxcomm.importing import is_built_in
 from jaxcomm.settings import Settings
+from jaxcomm.training import hosts
 from jaxcomm.training.scatters import with_wide_indices
 from jaxcomm.training.trainer import Trainer
 
@@ -28,6 +29,8 @@ def jit(
         options["xla_cpu_prefer_vector_width"] = 512  # XLA would leave half of AVX-512 unused
         # This compiles sooner than the usual level, and a discrimination step takes 19% less time.
         options.setdefault("xla_backend_optimization_level", 1)
+        # XLA would compile in 32 parts. On two cores a first start then takes up to 25% longer.
+        options["xla_cpu_parallel_codegen_split_count"] = min(hosts.cores(), 32)
     return jax.jit(function, compiler_options=options, **keywords)
 
 
