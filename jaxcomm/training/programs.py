@@ -21,6 +21,7 @@ def jit(
     function: Function, optimised: bool = True, deterministic: bool = True, **keywords: Any
 ) -> Any:
     """`jax.jit`, tuned for the device. A GPU repeats its results only if it is `deterministic`."""
+    optimised = optimised and not jax.config.read("jax_disable_most_optimizations")
     options: dict[str, Any] = {} if optimised else {"xla_backend_optimization_level": 0}
     if jax.default_backend() == "gpu" and deterministic:
         options["xla_gpu_deterministic_ops"] = True
