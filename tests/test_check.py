@@ -33,6 +33,7 @@ def failed(rows):
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_a_demo_that_has_hardly_trained_fails_and_all_else_passes(capsys):
     assert main(["check", "--epochs=2", "--recorded=zipf", "--seed-counts"]) == 1
     rows = table(capsys)

@@ -20,6 +20,7 @@ def summary(run, split):
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_the_referential_game_is_learned(tmp_path):
     game = ReferentialGame(values=(8, 8), candidates=3)
     run = jaxcomm.train(game, epochs=15, max_length=2, out=tmp_path)
@@ -34,6 +35,7 @@ def test_the_referential_game_is_learned(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_held_out_digit_images_are_told_apart_with_candidates_from_the_batch(tmp_path):
     digits = load_digits()
     np.savez(tmp_path / "digits.npz", features=digits.images, attributes=digits.target)
@@ -47,6 +49,7 @@ def test_held_out_digit_images_are_told_apart_with_candidates_from_the_batch(tmp
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_the_attribute_value_game_is_learned_and_stops(tmp_path):
     game = AttributeValueGame(2, 5, "zero")
     run = jaxcomm.train(game, epochs=300, out=tmp_path, **NARROW)
@@ -66,6 +69,7 @@ def test_the_attribute_value_game_is_learned_and_stops(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_the_zipf_game_is_learned_and_summarised_by_frequency(tmp_path):
     game = ZipfGame(frequencies=(6, 4, 3, 2), games_per_epoch=2560)
     run = jaxcomm.train(

@@ -17,6 +17,12 @@ from jaxcomm.agents.layers import Affine
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+# What to add to a command that has one of these words. The last of two flags counts.
+FEWER = {
+    "--runs": ["--runs=2"],
+    "--seeds": ["--seeds=2"],
+    "discrimination": [f"--{each}-games=256" for each in ("train", "validation", "test", "ood")],
+}
 ONE_EPOCH = """
 import jaxcomm
 def shortened(job):
@@ -44,7 +50,7 @@ def shortened(line):
         case ["make" | "pip", *_]:
             return None
         case ["jaxcomm", "train" | "search" as command, *flags]:
-            fewer = ["--runs=2"] if "--runs" in flags else []
+            fewer = [less for word in flags for less in FEWER.get(word, ())]
             return ["-m", "jaxcomm", command, *flags, "--epochs=1", *fewer]
         case ["jaxcomm", *arguments]:
             return ["-m", "jaxcomm", *arguments]

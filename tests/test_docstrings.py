@@ -56,5 +56,4 @@ def test_the_examples_work(tmp_path, monkeypatch):
     assert "jaxcomm.training.trainer" in modules
     shutil.copytree(FORMAT_1 / "concept", tmp_path / "runs" / "concept")
     monkeypatch.chdir(tmp_path)
-    quickly = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}  # nearly all the time goes into compiling
-    assert finish(start("-c", RUN_EXAMPLES, *modules, **quickly)) == "0 failed\n"
+    assert finish(start("-c", RUN_EXAMPLES, *modules)) == "0 failed\n"

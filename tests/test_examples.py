@@ -30,6 +30,7 @@ def test_an_example_uses_only_public_names(file):
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 class TestLearning:
     def test_perceptrons_learn_the_concept_game(self, tmp_path):
         assert run_of("own_agent.py", tmp_path).transcript("validation").accuracy.mean() > 0.85

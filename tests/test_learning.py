@@ -10,6 +10,8 @@ from tiny import Naming
 
 import jaxcomm
 
+pytestmark = [pytest.mark.slow, pytest.mark.optimised]
+
 
 @dataclass(frozen=True)
 class Guessing(Naming):
@@ -39,7 +41,6 @@ class Guessing(Naming):
     ],
     ids=lambda settings: "-".join(map(str, settings.values())),
 )
-@pytest.mark.slow
 def test_agents_learn_to_name_four_things(settings, tmp_path):
     run = jaxcomm.train(
         Naming(games=128),
@@ -61,7 +62,6 @@ def test_agents_learn_to_name_four_things(settings, tmp_path):
     assert (pair.listen(said).argmax() == test.meanings[0, 0, 0]) == test.accuracy[0, 0]
 
 
-@pytest.mark.slow
 def test_reinforce_learns_from_a_score_without_a_gradient(tmp_path):
     with pytest.raises(jaxcomm.InputError, match="estimator must be reinforce"):
         jaxcomm.train(Guessing(), out=tmp_path / "refused")
@@ -72,7 +72,6 @@ def test_reinforce_learns_from_a_score_without_a_gradient(tmp_path):
     assert np.mean(run.transcript("test").accuracy) > 0.9
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("game", "settings", "least"),
     [

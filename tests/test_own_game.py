@@ -15,6 +15,7 @@ from jaxcomm.cli import main
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_the_example_game_is_learned(tmp_path):
     output = finish(start(ROOT / "examples" / "own_game.py", tmp_path))
     assert "is called" in output

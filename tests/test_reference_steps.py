@@ -17,6 +17,7 @@ def mismatches(comparisons):
     return {name: error for name, error in errors.items() if error > 1}
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize("game", BUILT_IN)
 def test_every_output_and_gradient(game):
     assert mismatches(REPLAYS[game](recording(game))) == {}
@@ -28,6 +29,7 @@ def test_reconstruction_with_absent_roles_masked():
     assert mismatches(REPLAYS["reconstruction"](file, mask_absent=True)) == {}
 
 
+@pytest.mark.optimised
 def test_a_gradient_that_is_off_by_a_thousandth_is_found():
     file = recording("concept")
     file["grad/speaker.joint.W"] *= 1.001

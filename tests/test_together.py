@@ -179,12 +179,13 @@ def test_a_signal_saves_every_job_and_no_job_disturbs_another(tmp_path):
 
 
 @pytest.mark.slow
-def test_an_error_stops_the_other_jobs_which_save(tmp_path):
+def test_an_error_stops_the_other_jobs_which_save(tmp_path, monkeypatch):
+    monkeypatch.setattr("gc.collect", lambda: 0)  # or else each round of the loop takes seconds
     has_trained = threading.Event()
 
     def fail():
         # A job makes way for the others, and the rest of a function does not.
-        while not has_trained.is_set():
+        while not has_trained.wait(0.05):
             jaxcomm.together({"a": partial(time.sleep, 0), "b": partial(time.sleep, 0)})
         raise ZeroDivisionError
 

@@ -27,6 +27,7 @@ def test_the_stored_tutorial_is_clean_and_its_links_lead_somewhere():
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_the_tutorial_runs(tmp_path):
     notebook = nbformat.read(TUTORIAL, 4)
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
