@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+# Files with few tests would otherwise start last, and one of those takes longest of all.
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: install demo test test-slow lint
+.PHONY: install demo test test-slow test-installs lint
 
 install: $(VENV)/installed
 
@@ -20,6 +21,9 @@ test: install
 
 test-slow: install
 	$(PYTEST) -m slow
+
+test-installs: install
+	.ci/installs
 
 lint: install
 	$(BIN)/ruff check .
