@@ -16,6 +16,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 Seed = UInt32[Array, ""]
 
 _GOLDEN = np.uint32(0x9E3779B1)
+_ROOT_OF_HALF = np.float32(0.5**0.5).view(np.int32)
 
 
 def seed_of(key: PRNGKeyArray) -> Seed:
@@ -27,7 +28,7 @@ def gumbel(seed: Seed, shape: tuple[int, ...]) -> Float[Array, "*shape"]:
     """Standard Gumbel noise, −log(−log u), with u strictly between 0 and 1."""
     uniform = ((_bits(seed, (math.prod(shape),)) >> 9).astype(jnp.int32) + 0.5) * 2.0**-23
     # A CPU vectorises the last axis alone. Over ten symbols, this would take 13 times as long.
-    return jax.lax.optimization_barrier(-jnp.log(-jnp.log(uniform))).reshape(shape)
+    return jax.lax.optimization_barrier(-_log(-_log(uniform))).reshape(shape)
 
 
 def integers(seed: Seed, shape: tuple[int, ...], below: Int[Array, "..."]) -> Int[Array, "*shape"]:
@@ -56,6 +57,18 @@ class Dropout(NamedTuple):
             return x
         threshold = jnp.asarray(self.rate * 2.0**32).astype(jnp.uint32)
         return jnp.where(_bits(self.seed, x.shape) >= threshold, x * (1 / (1 - self.rate)), 0)
+
+
+def _log(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """The logarithm of positive, normal numbers, which needs no special cases.
+
+    With AVX2 and 1,100 symbols, `jnp.log` would make a step 8% longer.
+    """
+    # x = 2^exponent · m, with m from √½ to √2. Then log m = 2 artanh s, with |s| < 0.18.
+    exponent = (x.view(jnp.int32) - _ROOT_OF_HALF) >> 23
+    m = (x.view(jnp.int32) - (exponent << 23)).view(jnp.float32)
+    s = (m - 1) / (m + 1)
+    return exponent * math.log(2) + s * (2 + s**2 * (2 / 3 + s**2 * (2 / 5 + s**2 * (2 / 7))))
 
 
 def _bits(seed: Seed, shape: tuple[int, ...]) -> UInt32[Array, "*shape"]:

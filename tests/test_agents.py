@@ -73,6 +73,13 @@ def test_summed_rows_and_its_gradient_equal_the_one_hot_product():
     np.testing.assert_allclose(backward(pull)[0], one_hot.T @ pull, atol=1e-5)
 
 
+def test_gumbel_noise_is_exact_for_every_uniform_number(monkeypatch):
+    draws = np.arange(2**23, dtype=np.uint32)
+    monkeypatch.setattr("jaxcomm.randomness._bits", lambda seed, shape: jnp.asarray(draws << 9))
+    exact = stats.gumbel_r.ppf((draws + 0.5) / len(draws))
+    assert np.abs(gumbel(jnp.uint32(0), draws.shape) - exact).max() < 2e-6  # an ulp at 16
+
+
 def test_gumbel_noise_samples_from_the_softmax():
     noise = np.asarray(gumbel(jnp.uint32(1), (50_000, 4)))
     assert stats.kstest(noise.ravel(), stats.gumbel_r.cdf).pvalue > 0.001
