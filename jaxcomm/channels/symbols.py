@@ -109,7 +109,7 @@ class SymbolChannel(Channel):
 
 def _with_eos(parts: list[Vectors], turn: Turn) -> Message:
     """The message whose positions are those of the parts, one after another."""
-    # Joined last, a constant part costs no gradient: 7% of a step with 1,100 symbols.
+    # Joined last, a constant part costs no gradient, which is dear with many symbols.
     read = [(part, part.argmax(axis=-1), part[..., EOS], part.max(axis=-1)) for part in parts]
     vectors, symbols, ends, largest = (jnp.hstack(each) for each in zip(*read, strict=True))
     last = jnp.argmax(ends == largest, axis=-1)

@@ -48,7 +48,7 @@ def _scale_by_adam(
 ) -> optax.GradientTransformation:
     """Optax's, with one division for each parameter in place of three.
 
-    With AVX2, that takes 5% off a step of the concept game.
+    With AVX2, that takes about 5% off a step of the concept game.
     """
     adam = optax.scale_by_adam(beta1, beta2)
 
