@@ -36,7 +36,7 @@ class MaximumGame(jaxcomm.Game):
             embedding_size=32,
             vocabulary=20,
             fixed_length=True,
-            temperature=3.0,
+            temperature=10.0,
             learning_rate=3e-3,
         )
 
@@ -68,7 +68,9 @@ class MaximumGame(jaxcomm.Game):
 if __name__ == "__main__":
     game = MaximumGame()
     jaxcomm.testing.check_game(game)
-    run = jaxcomm.train(game, seeds=2, out=sys.argv[1] if sys.argv[1:] else "runs/own")
+    out = sys.argv[1] if sys.argv[1:] else "runs/own"
+    # Most seeds need about 30 epochs. A few are slow to find messages for the rare, small answers.
+    run = jaxcomm.train(game, seeds=2, epochs=500, stop_accuracy=1.0, out=out)
     shown = run.summary.query("metric in ['accuracy', 'distinct_messages']")
     print(shown.pivot_table("value", "metric", "split")[run.splits].round(3))
 
