@@ -10,6 +10,8 @@ from support import fresh
 from tiny import Naming
 
 import jaxcomm
+from jaxcomm.channels.estimators import sampled
+from jaxcomm.training.programs import jit_for_one_use
 from jaxcomm.training.wiring import Wiring
 
 
@@ -64,3 +66,13 @@ def test_bfloat16_asks_a_gpu_for_bfloat16(monkeypatch):
             np.eye(2), np.eye(2)
         )
     assert "lhs_precision_type = bf16" in product.mlir_module()
+
+
+def test_a_symbol_is_chosen_however_the_compiler_rounds_the_logits():
+    def logits(sums, bias, rate, update):  # as in a validation just after a step
+        return sums + (bias + rate * update)
+
+    rng = np.random.default_rng(0)
+    arrays = [rng.normal(size=shape) for shape in [(50, 12, 8), (50, 1, 8), (50, 1, 1), (50, 1, 8)]]
+    chosen = jit_for_one_use(lambda *arrays: sampled(logits(*arrays), 0))(*arrays)
+    assert np.array_equal(chosen, np.eye(8)[logits(*arrays).argmax(axis=-1)])

@@ -2,18 +2,25 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from jaxcomm.channels.protocol import Turn
 
 OverVocabulary = Float[Array, "*batch symbol"]
 
 
+def is_largest(values: Float[Array, "*batch option"]) -> Bool[Array, "*batch option"]:
+    """Which values are the largest of their row."""
+    # XLA could otherwise compute the values twice, and round them differently. None would match.
+    values = jax.lax.optimization_barrier(jax.lax.stop_gradient(values))
+    return values == values.max(axis=-1, keepdims=True)
+
+
 def sampled(logits: OverVocabulary, gumbel: OverVocabulary) -> OverVocabulary:
     """One-hot draws from softmax(logits), without a gradient. Zero noise makes them greedy."""
-    noisy, symbols = logits + gumbel, jnp.arange(logits.shape[-1], dtype=jnp.float32)
+    symbols = jnp.arange(logits.shape[-1], dtype=jnp.float32)
     # This is argmax, which a CPU would work out one element at a time.
-    candidates = jnp.where(noisy == noisy.max(axis=-1, keepdims=True), symbols, jnp.inf)
+    candidates = jnp.where(is_largest(logits + gumbel), symbols, jnp.inf)
     return (symbols == candidates.min(axis=-1, keepdims=True)).astype(jnp.float32)
 
 

@@ -110,9 +110,9 @@ class SymbolChannel(Channel):
 def _with_eos(parts: list[Vectors], turn: Turn) -> Message:
     """The message whose positions are those of the parts, one after another."""
     # Joined last, a constant part costs no gradient, which is dear with many symbols.
-    read = [(part, part.argmax(axis=-1), part[..., EOS], part.max(axis=-1)) for part in parts]
-    vectors, symbols, ends, largest = (jnp.hstack(each) for each in zip(*read, strict=True))
-    last = jnp.argmax(ends == largest, axis=-1)
+    vectors, symbols = jnp.hstack(parts), jnp.hstack([part.argmax(axis=-1) for part in parts])
+    ends = jnp.hstack([part[..., EOS] for part in parts])
+    last = jnp.hstack([estimators.is_largest(part)[..., EOS] for part in parts]).argmax(axis=-1)
     # |e| = Σ_t (1 − y_t[EOS]) up to the first EOS, which keeps its gradient.
     length = jnp.where(jnp.arange(ends.shape[1]) <= last[:, None], 1 - ends, 0).sum(axis=1)
     if turn.settings.estimator == "reinforce":
