@@ -51,7 +51,7 @@ class _Cell(NamedTuple):
         )
 
     def _inputs(self, symbols: Float[Array, "game symbol"]) -> Array:
-        """`from_symbol`, by a look-up where that is cheaper: 4% of a step of the Zipf game."""
+        """`from_symbol`, by a look-up where that is cheaper: 3 to 6% of a Zipf step."""
         games, vocabulary = symbols.shape
         if not (self.one_hot and worth_sharing(vocabulary, games)):
             return self.from_symbol(symbols)
