@@ -6,7 +6,6 @@ from jaxcomm.agents.recurrent import RecurrentListener, RecurrentSpeaker
 from jaxcomm.agents.transformer import TransformerListener, TransformerSpeaker
 from jaxcomm.settings import Settings
 
-_RECURRENT = {"speaker": RecurrentSpeaker, "listener": RecurrentListener}
 _TRANSFORMER = {"speaker": TransformerSpeaker, "listener": TransformerListener}
 
 
@@ -19,4 +18,7 @@ def module_of(agent: str, settings: Settings) -> Any:
         return _TRANSFORMER[agent]()
     size = settings.of_agent(agent, "embedding_size")
     one_hot = settings.channel is None and settings.estimator == "reinforce"
-    return _RECURRENT[agent](chosen, size, settings.embedding, one_hot)
+    common = (chosen, size, settings.embedding, one_hot)
+    if agent == "speaker":
+        return RecurrentSpeaker(*common)
+    return RecurrentListener(*common, settings.channel is None and not settings.fixed_length)

@@ -10,10 +10,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxcomm.agents.cells import CELLS, CellState
+from jaxcomm.agents.fusion import on_cpu
 from jaxcomm.agents.layers import Affine, AffineMap, Table, normal, parameter, summed_rows
 from jaxcomm.agents.protocol import Network, Tokens
 from jaxcomm.agents.sharing import Rows, by_game, distinct, worth_sharing
-from jaxcomm.channels.protocol import Emit, Message, Vectors
+from jaxcomm.channels.protocol import EOS, Emit, Message, Vectors
 
 # Unrolled steps run faster than a loop, but each adds to the time to compile.
 _MOST_UNROLLED_STEPS = 6
@@ -50,13 +51,21 @@ class _Cell(NamedTuple):
             past.rows * vocabulary + _numbers(symbols),
         )
 
+    def read_in_all(self, past: _Past, symbol: Float[Array, " symbol"]) -> _Past:
+        """The states after a symbol that is the same in every game."""
+        from_state = self.from_state(past.state.hidden)
+        return _Past(self.update(self.from_symbol(symbol), from_state, past.state), past.rows)
+
     def _inputs(self, symbols: Float[Array, "game symbol"]) -> Array:
-        """`from_symbol`, by a look-up where that is cheaper: 3 to 6% of a Zipf step."""
+        """`from_symbol`, by a look-up where that is cheaper: about a tenth of a Zipf step."""
         games, vocabulary = symbols.shape
         if not (self.one_hot and worth_sharing(vocabulary, games)):
             return self.from_symbol(symbols)
-        table = self.from_symbol(jnp.eye(vocabulary))
-        return summed_rows(table, _numbers(symbols)[:, None], (vocabulary,))
+        table, numbers = self.from_symbol(jnp.eye(vocabulary)), _numbers(symbols)
+        # The gradient of `by_game` is a scatter, which a CPU does fast for rows as wide as these.
+        if on_cpu():
+            return by_game(table, numbers)
+        return summed_rows(table, numbers[:, None], (vocabulary,))
 
 
 def _numbers(one_hots: Float[Array, "game symbol"]) -> Int[Array, " game"]:
@@ -116,7 +125,7 @@ class RecurrentSpeaker(_RecurrentAgent):
             symbols = emit(logits, cue)
             return (past, symbols), (symbols, logits)
 
-        return _over_positions(step, None, cues)
+        return _over_positions(step, None, cues)[1]
 
     def _reduced(self, seen: Tokens) -> Float[Array, "game width"]:
         games, tokens, width = seen.vectors.shape
@@ -130,6 +139,9 @@ class RecurrentSpeaker(_RecurrentAgent):
 class RecurrentListener(_RecurrentAgent):
     """Offers each of its states as a reading, since a soft message may end anywhere."""
 
+    ends_with_eos: bool = False
+    """A promise that every message which reaches the last position has a certain EOS there."""
+
     @nn.compact
     def __call__(self, message: Message, net: Network) -> Float[Array, "game position width"]:
         games, _, vocabulary = message.vectors.shape
@@ -140,21 +152,26 @@ class RecurrentListener(_RecurrentAgent):
             return past, by_game(past.state.hidden, past.rows)
 
         zero = _Past(self.first_state(jnp.zeros((1, net.width))), jnp.zeros(games, int))
-        return _over_positions(step, zero, message.vectors)
+        if not self.ends_with_eos:
+            return _over_positions(step, zero, message.vectors)[1]
+        # With 1,100 symbols, embedding that EOS for each game would take 7% of a step.
+        past, readings = _over_positions(step, zero, message.vectors[:, :-1])
+        past = cell.read_in_all(past, jax.nn.one_hot(EOS, vocabulary))
+        return jnp.hstack([readings, by_game(past.state.hidden, past.rows)[:, None]])
 
     def read_whole(self, message: Message, net: Network) -> Tokens:
         return Tokens(self(message, net), message.mask)
 
 
 def _over_positions(step: Callable[[Any, Array], tuple[Any, Any]], carry: Any, xs: Array) -> Any:
-    """The outputs of a scan along axis 1, whose carry may change its shape in the first steps."""
+    """A scan along axis 1, whose carry may change its shape in the first steps."""
     outputs, settled = [], False
     for done, x in enumerate(jnp.unstack(xs, axis=1)):
         if settled and xs.shape[1] - done > _MOST_UNROLLED_STEPS:
-            _, stacked = jax.lax.scan(step, carry, xs[:, done:].swapaxes(0, 1))
+            carry, stacked = jax.lax.scan(step, carry, xs[:, done:].swapaxes(0, 1))
             outputs.append(jax.tree.map(lambda each: each.swapaxes(0, 1), stacked))
             break
         before, (carry, output) = carry, step(carry, x)
         settled = jax.tree.map(jnp.shape, before) == jax.tree.map(jnp.shape, carry)
         outputs.append(jax.tree.map(lambda each: each[:, None], output))
-    return jax.tree.map(lambda *each: jnp.concatenate(each, axis=1), *outputs)
+    return carry, jax.tree.map(lambda *each: jnp.concatenate(each, axis=1), *outputs)
