@@ -31,6 +31,12 @@ def test_the_probabilities_of_all_messages_sum_to_one(fixed_length):
     assert np.array_equal(chances > 0, possible)
 
 
+@pytest.mark.parametrize(("message", "cause"), [([], "empty"), ([1] * 1025, "at most 1024")])
+def test_a_message_of_an_impossible_length_is_refused(message, cause):
+    with pytest.raises(jaxcomm.InputError, match=cause):
+        agents(vocabulary=3, fixed_length=True).listen(message)
+
+
 def test_many_messages_are_checked_and_read_like_one():
     pair = agents()
     games = {"meanings": np.zeros((2, 1), int)}

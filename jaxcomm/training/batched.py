@@ -151,10 +151,14 @@ class BatchedAgents:
             f"a message must be a list of symbols from 1 to {highest}, which a 0 may end",
         )
         spoken = np.logical_and.accumulate(symbols != EOS, axis=1)
-        lengths, least = spoken.sum(axis=1), int(not self.has_eos)
+        lengths = spoken.sum(axis=1)
         require(
-            np.all((least <= lengths) & (lengths <= LONGEST_MESSAGE)),
-            f"a message must have from {least} to {LONGEST_MESSAGE} symbols",
+            self.has_eos or lengths.all(),
+            "a message cannot be empty, since these agents have no symbol that ends one",
+        )
+        require(
+            np.all(lengths <= LONGEST_MESSAGE),
+            f"a message must have at most {LONGEST_MESSAGE} symbols",
         )
         width = lengths.max(initial=self.settings.max_length) + self.has_eos
         padding = ((0, 0), (0, max(width - symbols.shape[1], 0)))
