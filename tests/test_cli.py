@@ -39,6 +39,11 @@ def test_output_is_plain_lines_and_a_closing_table(undisturbed):
     assert "n/a" not in next(line for line in output.splitlines() if line.startswith("train"))
 
 
+def test_the_version_is_the_one_that_a_folder_records(undisturbed):
+    recorded = jaxcomm.load(undisturbed[0]).config["versions"]["jaxcomm"]
+    assert finish(start("-m", "jaxcomm", "--version")).split() == ["jaxcomm", recorded]
+
+
 def test_help_survives_a_console_without_unicode(tmp_path):
     (tmp_path / "game.py").write_text(Path(TINY).read_text() + '\nNaming.__doc__ = "\\u03bb"')
     shown = finish(
