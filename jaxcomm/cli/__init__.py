@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib.metadata import version
+lazy from importlib.metadata import version
 
 from jaxcomm.errors import InputError
 
@@ -31,7 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser("jaxcomm", description="Emergent communication in JAX.")
-    parser.add_argument("--version", action="version", version=f"jaxcomm {version('jaxcomm')}")
+    # Reading the package's metadata would slow the start of every other command.
+    release = version("jaxcomm") if arguments and arguments[0] not in COMMANDS else ""
+    parser.add_argument("--version", action="version", version=f"jaxcomm {release}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, purpose in COMMANDS.items():
         commands.add_parser(name, help=purpose)
